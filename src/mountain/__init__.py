@@ -1,0 +1,1 @@
+"""Build Mountain Kernel and measure what it does."""

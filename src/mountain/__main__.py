@@ -1,0 +1,3 @@
+from mountain.cli import main
+
+main()

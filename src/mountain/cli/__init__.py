@@ -1,0 +1,51 @@
+"""The `mountain` command. Modules here parse arguments and print; the work is done elsewhere."""
+
+import signal
+import sys
+from importlib import import_module
+
+import click
+
+from mountain.errors import MountainError
+
+# Each is a module here with a `command`. They import their heavy libraries late.
+_COMMANDS = ("build", "cache", "lab", "patch", "report")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = import_module(f"{__name__}.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except MountainError as error:
+            raise click.ClickException(str(error)) from error
+        except BrokenPipeError:
+            raise  # click ends quietly when a reader such as head has had enough
+        except OSError as error:
+            where = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{where}{error.strerror or error}") from error
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            sys.exit(128 + signal.SIGINT)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="mountain-kernel")
+def cli() -> None:
+    """Build a Linux that keeps ping flat while the line is busy, and prove that it does."""
+
+
+def main() -> None:
+    # A closed terminal or a kill must run the same clean-up as Ctrl-C; nohup keeps its meaning.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+    cli(prog_name="mountain")

@@ -1,0 +1,113 @@
+"""The stored form of a measurement: raw samples and the settings that produced them.
+
+A run is a folder with one JSON file per trial. Times count from the trial's start.
+Files of every released format must stay readable: add fields with defaults, or
+raise FORMAT and migrate in `load_trial`.
+"""
+
+import re
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from mountain.errors import MountainError
+
+FORMAT = 1
+
+
+class Probe(msgspec.Struct, kw_only=True):
+    """Packets sent on a fixed schedule, and how long each took."""
+
+    name: str
+    sent_s: list[float]
+    delay_ms: list[float | None]  # None: lost
+    one_way: bool = False  # otherwise the delay is a round trip
+    base_ms: float | None = None  # the delay of the empty path, where it is known
+
+
+class TcpState(msgspec.Struct, kw_only=True):
+    """The sender's state at each of its flow's sample times. Gains are 0 unless it is a BBR."""
+
+    cwnd_packets: list[int]
+    pacing_mbit: list[float]
+    pacing_gain: list[float]
+    cwnd_gain: list[float]
+    peer_window_bytes: list[int]
+
+
+class Flow(msgspec.Struct, kw_only=True):
+    """One stream of data, as its receiving application saw it."""
+
+    name: str  # parallel streams share a name
+    protocol: Literal["tcp", "udp"]
+    direction: Literal["up", "down"]
+    start_s: float
+    end_s: float
+    time_s: list[float]
+    received_bytes: list[int]  # the total so far, at each of time_s
+    cross_traffic: bool = False  # someone else's: not part of the arm's goodput
+    congestion_control: str | None = None
+    retransmits: int | None = None
+    packets_sent: int | None = None
+    packets_lost: int | None = None  # UDP only
+    transfer_s: list[float] = []  # how long each fixed-size transfer took
+    tcp: TcpState | None = None
+
+
+class Trial(msgspec.Struct, kw_only=True):
+    """One arm of one scenario, measured once."""
+
+    format: int = FORMAT
+    origin: Literal["lab", "bench"]
+    scenario: str
+    arm: str
+    repeat: int  # from 1
+    started: str  # ISO 8601, UTC
+    duration_s: float
+    kernel: str
+    seed: int | None = None
+    settings: dict[str, Any] = {}
+    probes: list[Probe] = []  # the first is the trial's latency
+    flows: list[Flow] = []
+    counters: dict[str, int] = {}  # /proc/net/mountain of the host under test
+    warnings: list[str] = []
+
+
+class _Header(msgspec.Struct):
+    format: int
+
+
+def trial_path(run: Path, scenario: str, arm: str, repeat: int) -> Path:
+    return run / (re.sub(r"[^\w.+=-]", "_", f"{scenario}.{arm}.{repeat}") + ".trial.json")
+
+
+def save_trial(run: Path, trial: Trial) -> Path:
+    """Write the trial whole or not at all, so that an interrupted run keeps what it finished."""
+    path = trial_path(run, trial.scenario, trial.arm, trial.repeat)
+    run.mkdir(parents=True, exist_ok=True)
+    partial = path.with_suffix(".partial")
+    partial.write_bytes(msgspec.json.encode(trial))
+    partial.replace(path)
+    return path
+
+
+def load_trial(path: Path) -> Trial:
+    data = path.read_bytes()
+    try:
+        version = msgspec.json.decode(data, type=_Header).format
+        if version != FORMAT:
+            raise MountainError(
+                f"{path}: result format {version} is unknown here; upgrade mountain to read it"
+            )
+        return msgspec.json.decode(data, type=Trial)
+    except msgspec.DecodeError as error:
+        raise MountainError(f"{path}: not a whole Mountain result ({error})") from error
+
+
+def load_run(run: Path) -> list[Trial]:
+    """The folder's trials, in the order in which they were started."""
+    trials = [load_trial(path) for path in sorted(run.glob("*.trial.json"))]
+    if not trials:
+        raise MountainError(f"{run}: no results (*.trial.json) in this folder")
+    return sorted(trials, key=lambda trial: trial.started)
