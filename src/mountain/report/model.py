@@ -1,0 +1,101 @@
+"""What a report works on, whether it came from a trial or from another tool's log."""
+
+from dataclasses import dataclass, field
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mountain.results import Flow, Probe
+
+Floats = NDArray[np.float64]
+Direction = Literal["up", "down"]
+
+
+@dataclass(kw_only=True)
+class Delays:
+    """One entry a probe, in the order of sending."""
+
+    name: str = "ping"
+    delay_ms: Floats  # NaN: lost
+    sent_s: Floats | None = None  # None: the log has no times
+    one_way: bool = False
+    duplicates: int = 0
+    resolution_ms: float = 0.0  # the step to which the tool rounded, where that is coarse
+
+    @classmethod
+    def of(cls, probe: Probe) -> Self:
+        return cls(
+            name=probe.name,
+            delay_ms=np.array(probe.delay_ms, dtype=np.float64),
+            sent_s=np.array(probe.sent_s, dtype=np.float64),
+            one_way=probe.one_way,
+        )
+
+    @property
+    def replies_ms(self) -> Floats:
+        return self.delay_ms[~np.isnan(self.delay_ms)]
+
+
+@dataclass(kw_only=True)
+class Transfer:
+    """The streams of one direction, added up."""
+
+    direction: Direction  # seen from the client
+    goodput_mbit: float
+    edges_s: Floats  # one more than rate_mbit
+    rate_mbit: Floats
+    retransmits: int | None = None
+    packets_sent: int | None = None  # UDP only, as are the next two
+    packets_lost: int | None = None
+    jitter_ms: float | None = None
+    transfer_s: list[float] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class Measurement:
+    """One trial, or one log."""
+
+    probes: list[Delays] = field(default_factory=list)  # the first is its latency
+    transfers: list[Transfer] = field(default_factory=list)  # at most one a direction
+    cross_traffic: dict[str, Transfer] = field(default_factory=dict)
+    tcp_flows: list[Flow] = field(default_factory=list)  # those with the sender's state
+    started_s: float | None = None  # Unix time, only where the path can drift between runs
+    warnings: list[str] = field(default_factory=list)
+
+    def probe(self, name: str | None) -> Delays | None:
+        """A further probe by its name, or for None the first."""
+        if name is None:
+            return self.probes[0] if self.probes else None
+        return next((probe for probe in self.probes[1:] if probe.name == name), None)
+
+    def transfer(self, direction: Direction) -> Transfer | None:
+        return next((each for each in self.transfers if each.direction == direction), None)
+
+
+@dataclass(kw_only=True)
+class Input:
+    """One side of a comparison: an arm with its repeats, or a log."""
+
+    name: str
+    source: str  # lab, bench, ping, iperf3 or irtt
+    runs: list[Measurement]
+    scenario: str | None = None  # only inputs of one scenario are compared
+    kernel: str | None = None
+
+    def probes(self, name: str | None = None) -> list[Delays]:
+        return [probe for run in self.runs if (probe := run.probe(name))]
+
+    def transfers(self, direction: Direction) -> list[Transfer]:
+        return [transfer for run in self.runs if (transfer := run.transfer(direction))]
+
+    @property
+    def further_probes(self) -> list[str]:
+        return list(dict.fromkeys(probe.name for run in self.runs for probe in run.probes[1:]))
+
+
+def by_scenario(inputs: list[Input]) -> dict[str | None, list[Input]]:
+    groups: dict[str | None, list[Input]] = {}
+    for each in inputs:
+        groups.setdefault(each.scenario, []).append(each)
+    return groups

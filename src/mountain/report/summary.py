@@ -1,0 +1,132 @@
+"""Reduce inputs to the numbers of a report. These structs are also its JSON."""
+
+import statistics
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from mountain.report import stats
+from mountain.report.call_quality import CallQuality, estimate_r
+from mountain.report.model import Delays, Input, Transfer
+
+DEFAULT_THRESHOLD_MS = 100.0
+_COUNTS = ("sent", "received", "lost")
+
+
+class ProbeSummary(stats.Latency, kw_only=True):
+    """Counts and the loss are totals over the runs; every other figure is their median."""
+
+    name: str
+    one_way: bool
+    duplicates: int
+    over_threshold: int
+    call_quality: CallQuality | None
+
+
+class TransferSummary(msgspec.Struct, kw_only=True):
+    """Medians over the runs."""
+
+    goodput_mbit: float
+    retransmits: float | None
+    loss_percent: float | None  # UDP only, as is the jitter
+    jitter_ms: float | None
+    transfer_median_s: float | None  # of fixed-size transfers
+    transfer_p95_s: float | None
+
+
+class Throughput(msgspec.Struct, kw_only=True):
+    up: TransferSummary | None
+    down: TransferSummary | None
+
+
+class InputSummary(msgspec.Struct, kw_only=True):
+    name: str
+    scenario: str | None
+    source: str
+    kernel: str | None
+    runs: int
+    latency: ProbeSummary | None
+    throughput: Throughput | None
+    further_probes: list[ProbeSummary]
+    cross_traffic: dict[str, TransferSummary]
+    warnings: list[str]
+
+
+class Report(msgspec.Struct, kw_only=True):
+    format: int = 1
+    threshold_ms: float
+    inputs: list[InputSummary]
+
+
+def summarize(inputs: list[Input], threshold_ms: float = DEFAULT_THRESHOLD_MS) -> Report:
+    return Report(
+        threshold_ms=threshold_ms,
+        inputs=[_input(each, threshold_ms) for each in inputs],
+    )
+
+
+def _median(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return statistics.median(known) if known else None
+
+
+def _input(source: Input, threshold_ms: float) -> InputSummary:
+    up, down = (_transfer(runs) if runs else None for runs in map(source.transfers, ("up", "down")))
+    cross: dict[str, list[Transfer]] = {}
+    for run in source.runs:
+        for name, transfer in run.cross_traffic.items():
+            cross.setdefault(name, []).append(transfer)
+    probes = source.probes()
+    return InputSummary(
+        name=source.name,
+        scenario=source.scenario,
+        source=source.source,
+        kernel=source.kernel,
+        runs=len(source.runs),
+        latency=_probe(probes, threshold_ms) if probes else None,
+        throughput=Throughput(up=up, down=down) if up or down else None,
+        further_probes=[_probe(source.probes(n), threshold_ms) for n in source.further_probes],
+        cross_traffic={name: _transfer(runs) for name, runs in cross.items()},
+        warnings=list(dict.fromkeys(text for run in source.runs for text in run.warnings)),
+    )
+
+
+def _probe(runs: Sequence[Delays], threshold_ms: float) -> ProbeSummary:
+    described = [stats.describe(run.delay_ms) for run in runs]
+    figures: dict[str, Any] = {}
+    for name in stats.Latency.__struct_fields__:
+        if name in _COUNTS:
+            figures[name] = sum(getattr(each, name) for each in described)
+        elif name.endswith("_ms"):
+            figures[name] = _median(getattr(each, name) for each in described)
+    r_factor = _median(estimate_r(run) for run in runs)
+    return ProbeSummary(
+        **figures,
+        loss_percent=100 * figures["lost"] / figures["sent"] if figures["sent"] else None,
+        too_few_samples=[
+            name for name in stats.PERCENTILES if any(name in d.too_few_samples for d in described)
+        ],
+        name=runs[0].name,
+        one_way=runs[0].one_way,
+        duplicates=sum(run.duplicates for run in runs),
+        over_threshold=sum(int(np.count_nonzero(run.delay_ms > threshold_ms)) for run in runs),
+        call_quality=None if r_factor is None else CallQuality.of(r_factor),
+    )
+
+
+def _transfer(runs: Sequence[Transfer]) -> TransferSummary:
+    timed = [run.transfer_s for run in runs if run.transfer_s]
+    return TransferSummary(
+        goodput_mbit=statistics.median(run.goodput_mbit for run in runs),
+        retransmits=_median(run.retransmits for run in runs),
+        loss_percent=_median(
+            100 * run.packets_lost / run.packets_sent
+            for run in runs
+            if run.packets_sent and run.packets_lost is not None
+        ),
+        jitter_ms=_median(run.jitter_ms for run in runs),
+        transfer_median_s=_median(statistics.median(times) for times in timed),
+        transfer_p95_s=_median(float(np.percentile(times, 95)) for times in timed),
+    )

@@ -1,0 +1,149 @@
+"""Lay a report out as sections of tables and sentences, for any medium to draw.
+
+Every string that leaves here is printable; escaping it is the medium's job.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from mountain.report import stats
+from mountain.report.summary import InputSummary, ProbeSummary, Report, TransferSummary
+from mountain.report.text import count, figure, percent, printable
+
+_DELAY_COLUMNS = {
+    "min_ms": "min",
+    "mean_ms": "mean",
+    "median_ms": "median",
+    "p95_ms": "p95",
+    "p99_ms": "p99",
+    "p999_ms": "p99.9",
+    "max_ms": "max",
+    "stddev_ms": "dev",
+}
+
+
+@dataclass
+class Table:
+    header: list[str]  # the first cell is the table's title
+    rows: list[list[str]]  # a name, then figures
+
+
+@dataclass
+class Section:
+    scenario: str | None
+    title: str
+    subtitle: str
+    tables: list[Table]
+    notes: list[str]
+    warnings: list[str]
+
+
+def sections(report: Report) -> list[Section]:
+    scenarios = dict.fromkeys(each.scenario for each in report.inputs)
+    return [_section(report, scenario) for scenario in scenarios]
+
+
+def _section(report: Report, scenario: str | None) -> Section:
+    inputs = [each for each in report.inputs if each.scenario == scenario]
+    return Section(
+        scenario=scenario,
+        title="Logs" if scenario is None else printable(scenario),
+        subtitle=printable(_subtitle(inputs)),
+        tables=[_trimmed(table) for table in _tables(inputs, report.threshold_ms) if table.rows],
+        notes=_notes(inputs),
+        warnings=[printable(f"{each.name}: {text}") for each in inputs for text in each.warnings],
+    )
+
+
+def _subtitle(inputs: Sequence[InputSummary]) -> str:
+    parts = [", ".join(dict.fromkeys(each.source for each in inputs))]
+    if kernels := dict.fromkeys(each.kernel for each in inputs if each.kernel):
+        parts.append(f"kernel {', '.join(kernels)}")
+    fewest, most = min(each.runs for each in inputs), max(each.runs for each in inputs)
+    if most > 1:
+        parts.append(f"medians of {most if fewest == most else f'{fewest} to {most}'} runs")
+    return "; ".join(parts)
+
+
+def _trimmed(table: Table) -> Table:
+    """Without the columns that no row fills."""
+    keep = [i for i in range(len(table.header)) if i == 0 or any(r[i] != "-" for r in table.rows)]
+    header, *rows = ([printable(row[i]) for i in keep] for row in (table.header, *table.rows))
+    return Table(header, rows)
+
+
+def _tables(inputs: Sequence[InputSummary], threshold_ms: float) -> Iterator[Table]:
+    speeds = [(each.name, each.throughput) for each in inputs if each.throughput]
+    yield _transfers("Upload", [(name, speed.up) for name, speed in speeds if speed.up])
+    yield _transfers("Download", [(name, speed.down) for name, speed in speeds if speed.down])
+    yield _transfers(
+        "Cross traffic",
+        [(f"{i.name}: {flow}", cross) for i in inputs for flow, cross in i.cross_traffic.items()],
+    )
+    yield from _probes("", [(i.name, i.latency) for i in inputs if i.latency], threshold_ms)
+    for name in dict.fromkeys(probe.name for each in inputs for probe in each.further_probes):
+        rows = [(i.name, probe) for i in inputs for probe in i.further_probes if probe.name == name]
+        yield from _probes(f"{name}: ", rows, threshold_ms)
+
+
+def _transfers(title: str, rows: Sequence[tuple[str, TransferSummary]]) -> Table:
+    return Table(
+        [title, "Mbit/s", "retransmits", "UDP loss", "jitter ms", "median s", "p95 s"],
+        [
+            [
+                name,
+                figure(transfer.goodput_mbit),
+                count(transfer.retransmits),
+                percent(transfer.loss_percent),
+                figure(transfer.jitter_ms),
+                figure(transfer.transfer_median_s),
+                figure(transfer.transfer_p95_s),
+            ]
+            for name, transfer in rows
+        ],
+    )
+
+
+def _probes(
+    prefix: str, rows: Sequence[tuple[str, ProbeSummary]], threshold_ms: float
+) -> Iterator[Table]:
+    kind = "one way" if all(probe.one_way for _, probe in rows) else "RTT"
+    yield Table(
+        [f"{prefix}{kind}, ms", *_DELAY_COLUMNS.values()],
+        [
+            [name, *(_delay(probe, field) for field in _DELAY_COLUMNS)]
+            for name, probe in rows
+            if probe.received
+        ],
+    )
+    title = f"{prefix}probes" if prefix else "Probes"
+    yield Table(
+        [title, "sent", "lost", "loss", "dup", f">{threshold_ms:g} ms", "jitter ms", "call MOS"],
+        [
+            [
+                name,
+                count(probe.sent),
+                count(probe.lost),
+                percent(probe.loss_percent),
+                count(probe.duplicates or None),
+                count(probe.over_threshold),
+                figure(probe.jitter_ms),
+                f"{call.mos:.1f} {call.rating}" if (call := probe.call_quality) else "-",
+            ]
+            for name, probe in rows
+        ],
+    )
+
+
+def _delay(probe: ProbeSummary, field: str) -> str:
+    return figure(getattr(probe, field)) + ("*" if field in probe.too_few_samples else "")
+
+
+def _notes(inputs: Sequence[InputSummary]) -> list[str]:
+    probes = [probe for each in inputs for probe in (each.latency, *each.further_probes) if probe]
+    needs = [
+        f"{_DELAY_COLUMNS[field]} needs {stats.samples_needed(percentile):,}"
+        for field, percentile in stats.PERCENTILES.items()
+        if any(field in probe.too_few_samples for probe in probes)
+    ]
+    return [f"* Too few samples to trust: {', '.join(needs)}."] if needs else []
