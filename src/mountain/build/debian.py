@@ -1,0 +1,42 @@
+"""Debian's Linux source, from the system or fetched without root."""
+
+from pathlib import Path
+
+from mountain import programs
+from mountain.build import cache, process, progress
+from mountain.errors import MountainError
+
+PACKAGE = "linux-source-6.12"
+INSTALLED = Path(f"/usr/src/{PACKAGE}.tar.xz")
+
+
+def tarball() -> Path:
+    if INSTALLED.is_file():
+        return INSTALLED
+    entry = cache.folder("download", PACKAGE)
+    fetched = entry / INSTALLED.name
+    if not fetched.is_file():
+        with cache.locked():
+            if not fetched.is_file():
+                cache.claim(entry, f"Debian's {PACKAGE}")
+                _download(entry / "partial", fetched)
+    return fetched
+
+
+def _download(scratch: Path, destination: Path) -> None:
+    if not (programs.find("apt-get") and programs.find("dpkg-deb")):
+        raise MountainError(f"cannot fetch {PACKAGE} without apt; give a Linux tree with --source")
+    cache.remove(scratch)
+    scratch.mkdir()
+    try:
+        with progress.step(f"Downloading {PACKAGE}"):
+            process.run(
+                f"fetching {PACKAGE} (run `sudo apt-get update`, or use --source)",
+                ["apt-get", "download", PACKAGE],
+                scratch,
+            )
+            unpack: list[str | Path] = ["dpkg-deb", "--extract", *scratch.glob("*.deb"), "."]
+            process.run(f"unpacking {PACKAGE}", unpack, scratch)
+        (scratch / "usr/src" / destination.name).replace(destination)
+    finally:
+        cache.remove(scratch)

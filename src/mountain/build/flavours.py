@@ -1,0 +1,29 @@
+"""The kinds of kernel that can be built. All of them share one patched source tree."""
+
+from dataclasses import dataclass
+
+from mountain.errors import MountainError
+
+
+@dataclass(frozen=True)
+class Flavour:
+    fragments: tuple[str, ...]  # in kernel/config, merged in order over tinyconfig
+    objects: int  # roughly how many a cold build compiles; only the progress bar uses it
+    make_arguments: tuple[str, ...] = ("ARCH=x86_64",)
+    target: str = "vmlinux"
+    product: str = "vmlinux"  # the image, relative to the build folder
+    strip: bool = True
+
+
+_LAB = ("lab.config", "qemu.config", "mountain.config")
+
+FLAVOURS = {
+    "lab": Flavour(_LAB, objects=1250),
+    "debug": Flavour((*_LAB, "debug.config"), objects=1350),
+}
+
+
+def find_flavour(name: str) -> Flavour:
+    if name not in FLAVOURS:
+        raise MountainError(f"no flavour named {name!r}; choose from {', '.join(FLAVOURS)}")
+    return FLAVOURS[name]

@@ -1,0 +1,25 @@
+"""Run git in a scratch folder, blind to the user's settings and to any repository around it."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from mountain import programs
+
+
+def git(
+    folder: Path, *arguments: str, stdin: bytes = b"", **variables: str
+) -> subprocess.CompletedProcess[bytes]:
+    environment = {
+        "PATH": os.environ.get("PATH", os.defpath),
+        "LC_ALL": "C",
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "GIT_CEILING_DIRECTORIES": str(folder.resolve().parent),
+        **variables,
+    }
+    command = [programs.require({"git": "git"})["git"], *arguments]
+    return subprocess.run(command, cwd=folder, env=environment, input=stdin, capture_output=True)
+
+
+def complaint(result: subprocess.CompletedProcess[bytes]) -> str:
+    return result.stderr.decode(errors="replace").partition("\n")[0].removeprefix("error: ")

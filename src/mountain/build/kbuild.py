@@ -1,0 +1,117 @@
+"""Drive Linux's own build system, with the output in a folder apart from the source."""
+
+import os
+import re
+import subprocess
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from mountain import programs
+from mountain.build import process, progress
+from mountain.build.flavours import Flavour
+from mountain.errors import MountainError
+
+_PROGRAMS = {
+    "make": "make",
+    "gcc": "gcc",
+    "ld": "binutils",
+    "strip": "binutils",
+    "flex": "flex",
+    "bison": "bison",
+    "bc": "bc",
+    "perl": "perl",
+    "git": "git",
+}
+_HEADERS = {"stdio.h": "libc6-dev", "gelf.h": "libelf-dev"}
+_OPTION = re.compile(r"^(?:(CONFIG_\w+)=(.*?)|# (CONFIG_\w+) is not set)\s*$", re.MULTILINE)
+_COMPILED = re.compile(r"  (CC|AS) ")
+
+
+def environment() -> dict[str, str]:
+    """Only what is named here reaches kbuild, which obeys ARCH, MAKEFLAGS, KCFLAGS and more."""
+    kept = re.compile(r"PATH|HOME|TMPDIR|CCACHE_\w+")
+    return {name: value for name, value in os.environ.items() if kept.fullmatch(name)} | {
+        # With these fixed, equal sources give equal images.
+        "KBUILD_BUILD_USER": "mountain",
+        "KBUILD_BUILD_HOST": "mountain",
+        "KBUILD_BUILD_VERSION": "1",
+        "KBUILD_BUILD_TIMESTAMP": "Thu Jan  1 00:00:00 UTC 1970",
+    }
+
+
+def require_tools() -> None:
+    """Name everything that is missing at once, so that one apt command is enough."""
+    missing = {name: package for name, package in _PROGRAMS.items() if not programs.find(name)}
+    for header, package in _HEADERS.items():
+        if "gcc" in missing or not _has_header(header):
+            missing[header] = package
+    if missing:
+        packages = " ".join(dict.fromkeys(missing.values()))
+        raise MountainError(f"missing {', '.join(missing)}; run: sudo apt-get install {packages}")
+
+
+def _has_header(header: str) -> bool:
+    probe = f"#include <{header}>\n".encode()
+    result = subprocess.run(["gcc", "-E", "-"], input=probe, env=environment(), capture_output=True)
+    return result.returncode == 0
+
+
+def _options(text: str) -> dict[str, str]:
+    return {name or unset: value if name else "n" for name, value, unset in _OPTION.findall(text)}
+
+
+@dataclass(frozen=True)
+class Kbuild:
+    source_dir: Path
+    build_dir: Path
+    flavour: Flavour
+
+    def make(self, job: str, *arguments: str, on_line: Callable[[str], None] | None = None) -> None:
+        jobs = len(os.sched_getaffinity(0))
+        command = ["make", "-C", str(self.source_dir), f"O={self.build_dir}", f"-j{jobs}"]
+        self._run(job, [*command, *self.flavour.make_arguments, *arguments], on_line)
+
+    def configure(self, fragments: Mapping[str, str]) -> None:
+        self.make("configuring", "tinyconfig")
+        # merge_config.sh splits paths at spaces, so it gets copies with plain names.
+        for name, text in fragments.items():
+            (self.build_dir / name).write_text(text)
+        merge = self.source_dir / "scripts/kconfig/merge_config.sh"
+        self._run("configuring", ["sh", str(merge), "-m", ".config", *fragments])
+        self.make("configuring", "olddefconfig")
+
+        wanted = _options("\n".join(fragments.values()))
+        actual = _options((self.build_dir / ".config").read_text())
+        if lost := [f"{key}={to}" for key, to in wanted.items() if actual.get(key, "n") != to]:
+            raise MountainError(
+                f"Kconfig dropped {', '.join(lost)}: unknown to this Linux, or a dependency is unmet"
+            )
+
+    def compile(self, title: str) -> None:
+        cold = not (self.build_dir / self.flavour.product).exists()
+        total = self.flavour.objects if cold else None
+        done = sum(1 for _ in self.build_dir.rglob("*.o")) if cold else 0
+        warnings = []
+        with progress.step(title, total, done) as advance:
+
+            def watch(line: str) -> None:
+                if _COMPILED.match(line):
+                    advance()
+                elif "warning:" in line.lower():
+                    warnings.append(line.rstrip())
+
+            self.make("compiling", self.flavour.target, on_line=watch)
+        for warning in warnings:
+            progress.say(warning)
+
+    def release(self) -> str:
+        return (self.build_dir / "include/config/kernel.release").read_text().strip()
+
+    def _run(
+        self, job: str, command: list[str], on_line: Callable[[str], None] | None = None
+    ) -> None:
+        log = self.build_dir / "build.log"
+        process.run(
+            job, command, self.build_dir, environment=environment(), log=log, on_line=on_line
+        )

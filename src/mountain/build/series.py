@@ -1,0 +1,78 @@
+"""Recognise a Linux tree, and load the files and patches that suit its version."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from mountain import paths
+from mountain.errors import MountainError
+
+# What editors and a stray kbuild leave among our files.
+_LITTER = re.compile(r"^\.(?!kunitconfig$|gitignore$)|^#|~$|\.(o|a|ko|orig|rej)$")
+
+
+@dataclass(frozen=True)
+class PatchSet:
+    series: str
+    files: dict[str, bytes]  # by path in the Linux tree
+    patches: dict[str, bytes]  # by file name, in the order they apply
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, version.split(".")))
+
+
+def known_series() -> list[str]:
+    """Oldest first."""
+    names = (path.name for path in (paths.kernel_dir() / "patches").iterdir() if path.is_dir())
+    return sorted((name for name in names if re.fullmatch(r"\d+\.\d+", name)), key=_numbers)
+
+
+def linux_version(tree: Path) -> str:
+    if not tree.is_dir():
+        raise MountainError(f"{tree}: no such folder")
+    makefile = tree / "Makefile"
+    text = makefile.read_text(errors="replace") if makefile.is_file() else ""
+    fields = dict(re.findall(r"^(VERSION|PATCHLEVEL|SUBLEVEL) *= *(\d+)", text, re.MULTILINE))
+    if len(fields) < 3 or not (tree / "Kconfig").is_file():
+        raise MountainError(f"{tree} is not the top of a Linux source tree")
+    return "{VERSION}.{PATCHLEVEL}.{SUBLEVEL}".format_map(fields)
+
+
+def series_for(version: str) -> str:
+    """The version's own series or, between two known ones, the nearer."""
+
+    def position(version: str) -> tuple[int, int]:
+        major, minor, *_ = _numbers(version)
+        return major, minor
+
+    def distance(series: str) -> int:
+        # Linux starts a new major number after about twenty releases.
+        major, minor = position(series)
+        return abs((major - wanted[0]) * 20 + minor - wanted[1])
+
+    known, wanted = known_series(), position(version)
+    if not position(known[0]) <= wanted <= position(known[-1]):
+        raise MountainError(
+            f"Linux {version} is not supported; Mountain has patches for {', '.join(known)}"
+        )
+    return min(known, key=lambda series: (position(series) != wanted, distance(series)))
+
+
+def untested_warning(version: str, series: str) -> str | None:
+    if version.startswith(f"{series}."):
+        return None
+    return f"Linux {version} is untested; using the patches for {series}"
+
+
+def load(series: str) -> PatchSet:
+    if series not in (known := known_series()):
+        raise MountainError(f"no series {series}; Mountain has patches for {', '.join(known)}")
+    root = paths.kernel_dir() / "files"
+    files = {
+        path.relative_to(root).as_posix(): path.read_bytes()
+        for path in sorted(root.rglob("*"))
+        if path.is_file() and not _LITTER.search(path.name)
+    }
+    patches = sorted((paths.kernel_dir() / "patches" / series).glob("[!.]*.patch"))
+    return PatchSet(series, files, {path.name: path.read_bytes() for path in patches})

@@ -1,0 +1,98 @@
+"""Turn a tarball, or a user's tree, into a patched tree of our own in the cache."""
+
+from pathlib import Path
+
+from mountain import paths, programs
+from mountain.build import cache, kbuild, mirror, patching, process, progress, series, transaction
+from mountain.errors import MountainError
+
+_DECOMPRESSORS = {
+    ".xz": {"xz": "xz-utils"},
+    ".gz": {"gzip": "gzip"},
+    ".bz2": {"bzip2": "bzip2"},
+    ".zst": {"zstd": "zstd"},
+}
+
+
+class Source:
+    def __init__(self, origin: Path) -> None:
+        if not origin.exists():
+            raise MountainError(f"{origin}: no such file or folder")
+        self.origin = origin.resolve()
+        self._listing: mirror.Listing | None = None
+        if self.origin.is_dir():
+            series.series_for(series.linux_version(origin))
+            if paths.cache_dir().resolve().is_relative_to(self.origin):
+                raise MountainError(f"the cache is inside {origin}; set MOUNTAIN_CACHE_DIR")
+            self._listing = mirror.scan(self.origin)
+            self.key = cache.digest(self.origin)
+        else:
+            self.key = cache.digest(cache.identity(self.origin))
+        self._entry = cache.folder("source", self.key)
+        self._stamp = cache.Stamp(self._entry / "patched.stamp")
+        self.tree = self._entry / "linux"
+
+        ours = [series.load(name) for name in series.known_series()]
+        linux = cache.digest(self._listing)
+        self.state = cache.digest(linux, ours)
+        # The part of that state which can change a .config.
+        kconfigs = [data for name, data in ours[0].files.items() if "Kconfig" in name]
+        self.kconfig_state = cache.digest(linux, kconfigs, [each.patches for each in ours])
+
+    def is_ready(self) -> bool:
+        return self._stamp.read() == self.state and self.tree.is_dir()
+
+    def prepare(self) -> None:
+        """Bring the tree up to date. Hold the cache's lock."""
+        if self.is_ready():
+            return
+        cache.claim(self._entry, str(self.origin))
+        self._stamp.clear()
+        if self._listing is None:
+            if not self.tree.is_dir():
+                self._unpack()
+            plan = patching.plan(self.tree)
+            transaction.commit(self.tree, plan.contents)
+        else:
+            plan = patching.plan(self.origin)
+            self._copy(self._listing, plan.contents)
+        if plan.warning:
+            progress.say(f"Warning: {plan.warning}")
+        self._stamp.write(self.state)
+
+    def _copy(self, listing: mirror.Listing, overlay: transaction.Contents) -> None:
+        total = None if self.tree.is_dir() else len(listing)
+        if total:
+            self.tree.with_name("manifest.json").unlink(missing_ok=True)
+            self.tree.mkdir()
+        with progress.step(f"Copying {self.origin.name}", total) as advance:
+            mirror.update(self.origin, listing, overlay, self.tree, advance)
+        if ".config" in listing or (self.origin / "include/config").is_dir():
+            # kbuild will not build beside a tree that has been built in.
+            process.run(
+                "cleaning the copy",
+                ["make", "mrproper"],
+                self.tree,
+                environment=kbuild.environment(),
+            )
+
+    def _unpack(self) -> None:
+        programs.require({"tar": "tar", **_DECOMPRESSORS.get(self.origin.suffix, {})})
+        scratch = self._entry / "partial"
+        cache.remove(scratch)
+        scratch.mkdir()
+        title = f"Unpacking {self.origin.name}"
+        command = ["tar", "--extract", "--no-same-owner", "--force-local", f"--file={self.origin}"]
+        try:
+            with progress.step(title):
+                process.run(f"unpacking {self.origin}", command, scratch)
+            children = list(scratch.iterdir())
+            top = children[0] if len(children) == 1 else scratch
+            try:
+                version = series.linux_version(top)
+            except MountainError:
+                raise MountainError(f"{self.origin} does not hold a Linux source tree") from None
+            series.series_for(version)
+            top.rename(self.tree)
+        finally:
+            cache.remove(scratch)
