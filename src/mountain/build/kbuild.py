@@ -85,7 +85,7 @@ class Kbuild:
         actual = _options((self.build_dir / ".config").read_text())
         if lost := [f"{key}={to}" for key, to in wanted.items() if actual.get(key, "n") != to]:
             raise MountainError(
-                f"Kconfig dropped {', '.join(lost)}: unknown to this Linux, or a dependency is unmet"
+                f"Kconfig dropped {', '.join(lost)}: not in this Linux, or a dependency is unmet"
             )
 
     def compile(self, title: str) -> None:

@@ -55,8 +55,10 @@ def update(
     # If we are stopped half way, the next run looks again at all that we might have touched.
     save(before | dict.fromkeys([*stale, *overlay, *(before.keys() - after.keys())], _UNKNOWN))
     for name in before.keys() - after.keys():
-        if (copy / name).parent.is_dir():
+        folder = (copy / name).parent
+        if folder.is_dir() and folder.resolve() == folder:  # a link could lead out of the copy
             cache.remove(copy / name)
+            transaction.prune(copy, copy / name)
     for name in stale:
         _copy(tree / name, copy / name)
         advance()

@@ -1,8 +1,8 @@
-"""Work out what a Linux tree should hold with Mountain applied, or taken out.
+"""Apply Mountain to a Linux tree, or take it out.
 
-Nothing here writes to the tree. The hooks are tried on scratch copies of the few files that they
-touch: first whatever Mountain the tree holds comes out, then the current one goes in. So applying,
-repeating, upgrading and reversing are one procedure, and a user's other edits to those files stay.
+The hooks are tried on scratch copies of the few files that they touch: first whatever Mountain the
+tree holds comes out, then the current one goes in. So applying, repeating, upgrading and reversing
+are one procedure, and a user's other edits to those files stay.
 """
 
 import hashlib
@@ -39,7 +39,16 @@ class Plan:
         return series.untested_warning(self.version, self.series)
 
 
+@dataclass(frozen=True)
+class Outcome:
+    version: str
+    series: str
+    warning: str | None
+    changes: dict[str, str]  # "add", "change" or "remove", by path
+
+
 def plan(tree: Path, *, reverse: bool = False) -> Plan:
+    """Only reads the tree."""
     version = series.linux_version(tree)
     old = _read_record(tree)
     if reverse and old:  # needs no patches of ours, so it outlives support for the series
@@ -61,13 +70,18 @@ def plan(tree: Path, *, reverse: bool = False) -> Plan:
     return Plan(version, ours.series, contents)
 
 
-def describe(tree: Path, contents: transaction.Contents) -> dict[str, str]:
-    """Say "add", "change" or "remove" of each source file that would differ."""
-    return {
-        name: "remove" if data is None else "change" if (tree / name).exists() else "add"
-        for name, data in sorted(transaction.differences(tree, contents).items())
-        if name != RECORD
-    }
+def patch_tree(tree: Path, *, reverse: bool = False, dry_run: bool = False) -> Outcome:
+    series.linux_version(tree)
+    with transaction.exclusive(tree):
+        wanted = plan(tree, reverse=reverse)
+        changes = {
+            name: "remove" if data is None else "change" if (tree / name).exists() else "add"
+            for name, data in sorted(transaction.differences(tree, wanted.contents).items())
+            if name != RECORD
+        }
+        if not dry_run:
+            transaction.commit(tree, wanted.contents)
+    return Outcome(wanted.version, wanted.series, None if reverse else wanted.warning, changes)
 
 
 def _hash(data: bytes) -> str:

@@ -1,6 +1,7 @@
 """Change several files of a tree, all or none."""
 
 import contextlib
+import fcntl
 import os
 import shutil
 import signal
@@ -33,6 +34,18 @@ def uninterrupted() -> Iterator[None]:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@contextlib.contextmanager
+def exclusive(tree: Path) -> Iterator[None]:
+    """Lock the folder itself, which leaves no file behind in a tree that is not ours."""
+    descriptor = os.open(tree, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        with contextlib.suppress(OSError):  # NFS cannot lock a folder
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def commit(tree: Path, wanted: Contents) -> None:
@@ -78,6 +91,11 @@ def _tidy(tree: Path, changed: list[Path]) -> None:
         for role in ("old", "new"):
             with contextlib.suppress(OSError):
                 _beside(path, role).unlink()
-        with contextlib.suppress(OSError):  # stops at the first folder that is not empty
-            for folder in path.relative_to(tree).parents[:-1]:
-                (tree / folder).rmdir()
+        prune(tree, path)
+
+
+def prune(tree: Path, path: Path) -> None:
+    """Remove the folders above `path` that are now empty."""
+    with contextlib.suppress(OSError):
+        for folder in path.relative_to(tree).parents[:-1]:
+            (tree / folder).rmdir()

@@ -1,0 +1,14 @@
+int tcp_1;
+int tcp_2;
+int tcp_3;
+int tcp_4;
+int tcp_5;
+int tcp_6;
+int tcp_7;
+int tcp_8;
+int tcp_9;
+int tcp_10;
+int tcp_11;
+int tcp_12;
+int tcp_13;
+int tcp_14;

@@ -1,0 +1,14 @@
+int udp_1;
+int udp_2;
+int udp_3;
+int udp_4;
+int udp_5;
+int udp_6;
+int udp_7;
+int udp_8;
+int udp_9;
+int udp_10;
+int udp_11;
+int udp_12;
+int udp_13;
+int udp_14;

@@ -1,0 +1,4 @@
+#!/bin/sh
+base=$2
+shift 2
+cat "$@" >>"$base"

@@ -1,0 +1,42 @@
+import json
+
+from mountain.build import build_kernel, cache
+
+
+def test_an_empty_cache_is_not_created(world):
+    for action in ("list", "clean"):
+        assert json.loads(world.run("cache", action, "--json").stdout)["entries"] == []
+    assert not world.cache.exists()
+
+
+def test_clean_removes_only_ours(world):
+    for name in ("build-lab-mine", "source-code", "photos"):
+        (world.cache / name).mkdir(parents=True)
+        (world.cache / name / "precious").write_text("mine")
+    theirs = world.snapshot(world.cache)
+    kernel = build_kernel(source=world.linux)
+    listed = json.loads(world.run("cache", "list", "--json").stdout)["entries"]
+    assert [entry["kind"] for entry in listed] == ["source", "build", "images"]
+    assert all(entry["size_bytes"] for entry in listed)
+
+    assert "Would free" in world.run("cache", "clean", "--dry-run").stdout
+    assert kernel.image.exists()
+    assert json.loads(world.run("cache", "clean", "--json").stdout)["entries"] == listed
+    (world.cache / ".mountain.lock").unlink(missing_ok=True)
+    assert world.snapshot(world.cache) == theirs
+    assert build_kernel(source=world.linux) == kernel
+
+
+def test_a_folder_with_our_name_is_not_taken_over(world):
+    (world.cache / "images-lab").mkdir(parents=True)
+    (world.cache / "images-lab/photo").write_text("mine")
+    assert "not made by Mountain" in world.refuse("build", "--source", world.linux)
+
+
+def test_clean_leaves_a_running_build_alone(world):
+    kernel = build_kernel(source=world.linux)
+    with cache.locked():
+        clean = world.spawn("cache", "clean")
+        assert "a build is using" in clean.communicate(timeout=60)[1]
+    assert clean.returncode == 1
+    assert kernel.image.exists()
