@@ -1,0 +1,120 @@
+"""Check our kernel code with checkpatch --strict, gcc's W=1 and sparse. Any finding fails."""
+
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import click
+
+from mountain import paths, programs
+from mountain.build import cache, debian, progress, series
+from mountain.build.builder import Build
+from mountain.build.kbuild import Kbuild
+from mountain.errors import MountainError
+
+_HOME = "net/mountain"
+_DIAGNOSTIC = re.compile(r"(?P<file>[^:\s]+):(?:\d+:)* (?P<level>warning|error): ")
+
+# A sparse that is too old for a kernel chokes on its headers, goes quiet, and still exits 0.
+# So it has to find this mistake, behind the headers that we use, before its silence counts.
+_CANARY = """
+#include <linux/module.h>
+#include <net/tcp.h>
+u16 canary(const struct tcphdr *th);
+u16 canary(const struct tcphdr *th) { return th->source; }
+"""
+
+
+def checkpatch(tree: Path, ours: series.PatchSet) -> list[str]:
+    command = ["perl", str(tree / "scripts/checkpatch.pl"), f"--root={tree}", "--strict"]
+    command += ["--no-signoff", "--terse", "--show-types", "--no-summary", "--color=never"]
+    patches = sorted(map(str, paths.kernel_dir().glob("patches/*/*.patch")))
+    findings = []
+    for arguments in (["--file", *ours.files], patches):
+        # From here our files have the paths that they have in Linux, so the rules for net/ apply.
+        result = subprocess.run(
+            [*command, *arguments], cwd=paths.kernel_dir() / "files", capture_output=True, text=True
+        )
+        if result.returncode:
+            findings += (result.stdout + result.stderr).splitlines() or ["checkpatch failed"]
+    return findings
+
+
+def our_diagnostics(output: list[str], ours: series.PatchSet) -> list[str]:
+    """All but sparse's warnings about Linux's own headers."""
+    return [
+        line
+        for line in output
+        if (found := _DIAGNOSTIC.match(line))
+        and (found["level"] == "error" or "[-W" in line or found["file"].endswith((*ours.files,)))
+    ]
+
+
+def unchecked(output: list[str], ours: series.PatchSet) -> list[str]:
+    """C files that the configuration leaves out, and that no other file includes."""
+    checked = [line for line in output if line.startswith("  CHECK ")]
+    included = {
+        Path(name.decode()).name
+        for data in ours.files.values()
+        for name in re.findall(rb'#include "(.+\.c)"', data)
+    }
+    return [
+        f"{name}: not compiled in the lab flavour, so not checked"
+        for name in ours.files
+        if name.endswith(".c")
+        and Path(name).name not in included
+        and not any(line.endswith(name) for line in checked)
+    ]
+
+
+def _make(kbuild: Kbuild, *arguments: str) -> list[str]:
+    output: list[str] = []
+    kbuild.make(
+        "compiling", "W=1", "C=1", *arguments, on_line=lambda line: output.append(line.rstrip())
+    )
+    return output
+
+
+def compile_checks(kbuild: Kbuild, ours: series.PatchSet) -> list[str]:
+    kbuild.make("preparing", "W=1", "prepare")
+    with tempfile.TemporaryDirectory(prefix="mountain-") as scratch:
+        Path(scratch, "canary.c").write_text(_CANARY)
+        Path(scratch, "Kbuild").write_text("obj-m := canary.o\n")
+        output = _make(kbuild, f"M={scratch}", "canary.o")
+    if not any("canary.c" in line and "different base types" in line for line in output):
+        raise MountainError("sparse missed a planted mistake: it is too old for this Linux")
+
+    # An object that is up to date would not repeat its warnings.
+    shutil.rmtree(kbuild.build_dir / _HOME, ignore_errors=True)
+    output = _make(kbuild, f"{_HOME}/")
+    findings = our_diagnostics(output, ours) + unchecked(output, ours)
+    return [line.replace(f"{kbuild.source_dir}/", "") for line in findings]
+
+
+@click.command(help=__doc__)
+@click.option("--source", type=click.Path(path_type=Path), help="A Linux tarball or tree.")
+def main(source: Path | None) -> None:
+    try:
+        programs.require({"sparse": "sparse"})
+        source = source or debian.tarball()
+        with cache.locked():
+            # In a folder of its own: W=1 changes the flags, which would make the lab recompile.
+            build = Build("lab", source, name="lint")
+            build.configure()
+            tree = build.kbuild.source_dir
+            ours = series.load(series.series_for(series.linux_version(tree)))
+            with progress.step("Running sparse and W=1"):
+                findings = compile_checks(build.kbuild, ours)
+        with progress.step("Running checkpatch"):
+            findings += checkpatch(tree, ours)
+    except (MountainError, OSError) as error:
+        raise click.ClickException(str(error)) from error
+    if findings:
+        click.echo("\n".join(dict.fromkeys(findings)))
+        raise click.ClickException("the kernel code has the findings above")
+
+
+if __name__ == "__main__":
+    main()
