@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mountain.report.model import Delays, Floats, Input, Measurement
+from mountain.report.model import Delays, Floats, Input, Measurement, Transfer
 from mountain.report.text import printable
 from mountain.results import Flow, TcpState
 
@@ -180,7 +180,7 @@ def _goodput(inputs: Sequence[Input], figure: Figure) -> None:
     both = len({t.direction for each in inputs for t in _typical(each).transfers}) > 1
     for each, style in _styled(inputs):
         run = _typical(each)
-        lines = [
+        lines: list[tuple[str, Transfer, dict[str, Any]]] = [
             (f", {t.direction}", t, {"linestyle": "--"} if t.direction == "down" else {})
             if both
             else ("", t, {})

@@ -1,30 +1,22 @@
 """Report a folder of trials, as the lab and the bench do when they finish."""
 
-import sys
 from pathlib import Path
 
-import msgspec
-
-from mountain.report import page, tables, terminal
+from mountain.report.outputs import present
 from mountain.report.summary import summarize
-from mountain.report.text import printable
 from mountain.report.trials import inputs_of
 from mountain.results import load_run
 
+PAGE = "report.html"
 
-def present_run(run: Path, *, as_json: bool = False) -> Path:
+
+def present_run(run: Path, *, as_json: bool = False, baseline: str | None = None) -> Path:
     """Print the run's tables or JSON, write its page, and end with the page's path.
 
     Beside JSON the path goes to standard error, so that standard output stays one document.
+    Arms are compared with `baseline`, or else with the one that was started first.
     """
     inputs = inputs_of(load_run(run))
-    report = summarize(inputs)
-    sections = tables.sections(report)
-    if as_json:
-        print(msgspec.json.format(msgspec.json.encode(report)).decode())
-    else:
-        terminal.show(sections)
-    path = run / "report.html"
-    path.write_text(page.html(sections, inputs), encoding="utf-8")
-    print(f"Report: {printable(str(path))}", file=sys.stderr if as_json else sys.stdout)
-    return path
+    report = summarize(inputs, baseline=baseline)
+    present(report, inputs, "json" if as_json else "table", [run / PAGE])
+    return run / PAGE

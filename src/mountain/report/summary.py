@@ -9,7 +9,8 @@ import numpy as np
 
 from mountain.report import stats
 from mountain.report.call_quality import CallQuality, estimate_r
-from mountain.report.model import Delays, Input, Transfer
+from mountain.report.model import Delays, Input, Transfer, by_scenario
+from mountain.report.verdict import Comparison, compare
 
 DEFAULT_THRESHOLD_MS = 100.0
 _COUNTS = ("sent", "received", "lost")
@@ -58,12 +59,16 @@ class Report(msgspec.Struct, kw_only=True):
     format: int = 1
     threshold_ms: float
     inputs: list[InputSummary]
+    comparisons: list[Comparison]
 
 
-def summarize(inputs: list[Input], threshold_ms: float = DEFAULT_THRESHOLD_MS) -> Report:
+def summarize(
+    inputs: list[Input], threshold_ms: float = DEFAULT_THRESHOLD_MS, baseline: str | None = None
+) -> Report:
     return Report(
         threshold_ms=threshold_ms,
         inputs=[_input(each, threshold_ms) for each in inputs],
+        comparisons=[c for group in by_scenario(inputs).values() for c in compare(group, baseline)],
     )
 
 
@@ -73,7 +78,8 @@ def _median(values: Iterable[float | None]) -> float | None:
 
 
 def _input(source: Input, threshold_ms: float) -> InputSummary:
-    up, down = (_transfer(runs) if runs else None for runs in map(source.transfers, ("up", "down")))
+    directions = source.transfers("up"), source.transfers("down")
+    up, down = (_transfer(runs) if runs else None for runs in directions)
     cross: dict[str, list[Transfer]] = {}
     for run in source.runs:
         for name, transfer in run.cross_traffic.items():

@@ -6,7 +6,7 @@ Every string that leaves here is printable; escaping it is the medium's job.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from mountain.report import stats
+from mountain.report import stats, verdict_text
 from mountain.report.summary import InputSummary, ProbeSummary, Report, TransferSummary
 from mountain.report.text import count, figure, percent, printable
 
@@ -36,6 +36,7 @@ class Section:
     tables: list[Table]
     notes: list[str]
     warnings: list[str]
+    verdicts: list[str]
 
 
 def sections(report: Report) -> list[Section]:
@@ -45,12 +46,21 @@ def sections(report: Report) -> list[Section]:
 
 def _section(report: Report, scenario: str | None) -> Section:
     inputs = [each for each in report.inputs if each.scenario == scenario]
+    comparisons = [each for each in report.comparisons if each.scenario == scenario]
+    tables = list(_tables(inputs, report.threshold_ms))
+    notes = _notes(inputs)
+    for each in comparisons:
+        header = [f"{each.candidate} against {each.baseline}", "change", "interval", "outcome"]
+        tables.append(Table(header, verdict_text.rows(each)))
+        if each.effects:
+            notes += [verdict_text.basis(each), *verdict_text.drifts(each)]
     return Section(
         scenario=scenario,
         title="Logs" if scenario is None else printable(scenario),
         subtitle=printable(_subtitle(inputs)),
-        tables=[_trimmed(table) for table in _tables(inputs, report.threshold_ms) if table.rows],
-        notes=_notes(inputs),
+        tables=[_trimmed(table) for table in tables if table.rows],
+        notes=[printable(note) for note in dict.fromkeys(notes)],
+        verdicts=[printable(verdict_text.headline(each)) for each in comparisons],
         warnings=[printable(f"{each.name}: {text}") for each in inputs for text in each.warnings],
     )
 

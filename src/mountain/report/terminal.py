@@ -25,7 +25,9 @@ def show(sections: Sequence[Section]) -> None:
             console.print(note, style="dim")
         for warning in section.warnings:
             console.print(f"Warning: {warning}", style="yellow")
-        if section.notes or section.warnings:
+        for verdict in section.verdicts:
+            console.print(f"Verdict: {verdict}", style="bold")
+        if section.notes or section.warnings or section.verdicts:
             console.print()
 
 

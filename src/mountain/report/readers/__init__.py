@@ -8,7 +8,7 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-import webencodings
+import webencodings  # type: ignore[import-untyped]
 
 from mountain.errors import MountainError
 from mountain.report.model import Input

@@ -132,6 +132,8 @@ def _transfer(test: _Test, direction: Direction, suffix: str, warnings: list[str
         goodput_mbit=rate / 1e6,
         edges_s=np.array([0, *(step.end for step in steps)], dtype=np.float64),
         rate_mbit=np.array([step.bits_per_second / 1e6 for step in steps], dtype=np.float64),
+        steps_follow_goodput=test.start.test_start.protocol != "UDP"
+        or any(step.jitter_ms is not None for step in steps),
         retransmits=sent.retransmits if sent else None,
         packets_sent=udp.packets if udp else None,
         packets_lost=udp.lost_packets if udp else None,

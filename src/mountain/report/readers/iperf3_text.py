@@ -115,6 +115,8 @@ def _transfer(stream: _Stream, direction: Direction, server_sent: bool) -> Trans
         goodput_mbit=final.mbit,
         edges_s=np.array([0, *(row.end_s for row in stream.steps)], dtype=np.float64),
         rate_mbit=np.array([row.mbit for row in stream.steps], dtype=np.float64),
+        steps_follow_goodput=not _UDP.search(final.rest)
+        or any(_UDP.search(row.rest) for row in stream.steps),
         retransmits=int(retransmits[1]) if retransmits else None,
         jitter_ms=_float(udp[1]) if udp else None,
         packets_lost=int(udp[2]) if udp else None,

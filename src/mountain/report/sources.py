@@ -1,0 +1,53 @@
+"""Turn the paths that a user names into inputs."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from mountain.errors import MountainError
+from mountain.report.model import Input
+from mountain.report.readers import read_log
+from mountain.report.text import printable
+from mountain.report.trials import inputs_of
+from mountain.results import load_run, load_trial
+
+
+def load(paths: Sequence[Path]) -> list[Input]:
+    """Run folders, single trials and logs, named so that no two of a scenario are alike."""
+    found: list[tuple[Path, Input]] = []
+    trials = [path for path in paths if path.name.endswith(".trial.json")]
+    for path in paths:
+        if path.is_dir():
+            found += [(path, each) for each in inputs_of(load_run(path))]
+        elif path not in trials:
+            found.append((path, read_log(path)))
+        elif path is trials[0]:  # together they are one run
+            chosen = sorted(map(load_trial, dict.fromkeys(trials)), key=lambda t: t.started)
+            found += [(path.parent, each) for each in inputs_of(chosen)]
+    short = [each.name if each.scenario is not None else path.name for path, each in found]
+    uses = Counter((each.scenario, name) for (_, each), name in zip(found, short, strict=True))
+    seen: Counter[tuple[str | None, str]] = Counter()
+    for (path, each), name in zip(found, short, strict=True):
+        if uses[each.scenario, name] > 1:
+            name = str(path if each.scenario is None else path / name)
+        seen[each.scenario, name] += 1
+        each.name = (
+            name if seen[each.scenario, name] == 1 else f"{name} ({seen[each.scenario, name]})"
+        )
+    return [each for _, each in found]
+
+
+def of_scenario(inputs: Sequence[Input], scenario: str) -> list[Input]:
+    if chosen := [each for each in inputs if each.scenario == scenario]:
+        return chosen
+    known = ", ".join(dict.fromkeys(each.scenario for each in inputs if each.scenario))
+    raise MountainError(printable(f"no scenario {scenario}; these results have {known or 'none'}"))
+
+
+def name_of(inputs: Sequence[Input], wanted: str) -> str:
+    """The input that the user means by an arm's name or a log's path."""
+    names = dict.fromkeys(each.name for each in inputs)
+    for name in (wanted, str(Path(wanted)), Path(wanted).name):
+        if name in names:
+            return name
+    raise MountainError(printable(f"no input is called {wanted}; choose from {', '.join(names)}"))
