@@ -34,7 +34,7 @@ def build_kernel(flavour: str = "lab", source: Path | None = None) -> Kernel:
             return build.finished() or build.run()
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            raise process.disk_full(paths.cache_dir()) from error
+            raise process.disk_full() from error
         raise
 
 

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from mountain import paths
 from mountain.build.transaction import uninterrupted
 from mountain.errors import MountainError
 
@@ -17,10 +18,10 @@ _DISK_FULL = re.compile(r"No space left on device|Disk quota exceeded")
 _ERROR = re.compile(r"\berror\b|undefined reference|\*\*\*|^E: |^tar: |^xz: ", re.IGNORECASE)
 
 
-def disk_full(folder: Path) -> MountainError:
+def disk_full() -> MountainError:
     return MountainError(
-        f"the disk is full under {folder}; free some space, run `mountain cache clean`, "
-        "or point MOUNTAIN_CACHE_DIR at another disk"
+        f"the disk is full under {paths.cache_dir()}; free some space, "
+        "run `mountain cache clean`, or point MOUNTAIN_CACHE_DIR at another disk"
     )
 
 
@@ -55,7 +56,7 @@ def run(
             raise
     output = "".join(lines)
     if process.returncode and _DISK_FULL.search(output):
-        raise disk_full(folder)
+        raise disk_full()
     if log:
         log.write_text(output)
     if process.returncode:
