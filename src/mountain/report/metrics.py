@@ -45,7 +45,8 @@ def _goodput(direction: Direction, run: Measurement, parts: int) -> Floats | Non
         return None
     if parts == 1:
         return np.array([transfer.goodput_mbit])
-    if len(transfer.rate_mbit) < parts or not transfer.steps_follow_goodput:
+    udp_sender = transfer.rates_as_sent and transfer.packets_sent is not None
+    if len(transfer.rate_mbit) < parts or udp_sender:  # which keeps its rate whatever arrives
         return None
     # Weighted, since iperf3 may end with a step of a few milliseconds.
     seconds = np.array_split(np.maximum(np.diff(transfer.edges_s), 1e-9), parts)

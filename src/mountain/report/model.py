@@ -45,7 +45,7 @@ class Transfer:
     goodput_mbit: float
     edges_s: Floats  # one more than rate_mbit
     rate_mbit: Floats
-    steps_follow_goodput: bool = True  # not where they are the fixed rate of a UDP sender
+    rates_as_sent: bool = False  # rate_mbit is the sender's, and so includes what was lost
     retransmits: int | None = None
     packets_sent: int | None = None  # UDP only, as are the next two
     packets_lost: int | None = None

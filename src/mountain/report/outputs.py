@@ -1,5 +1,6 @@
 """One report, written in whichever forms are asked for."""
 
+import io
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -34,6 +35,8 @@ def present(
 
     Only beside tables do the paths go to standard output; any other form stays one document.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a name that the locale lacks
     if form == "table":
         terminal.show(tables.sections(report))
     else:

@@ -192,7 +192,7 @@ def _goodput(inputs: Sequence[Input], figure: Figure) -> None:
                 held = np.append(transfer.rate_mbit, transfer.rate_mbit[-1])
                 points = thin(transfer.edges_s, held)
                 line = axes.plot(*points, drawstyle="steps-post", **(style | dashes))[0]
-                legend.add(each.name, line, suffix)
+                legend.add(each.name, line, suffix + ", as sent" * transfer.rates_as_sent)
     axes.set(xlabel="Time, s", ylabel="Goodput, Mbit/s", ylim=(0, axes.get_ylim()[1] * 1.05))
     legend.draw(figure)
 
@@ -282,14 +282,18 @@ def _runs(inputs: Sequence[Input], figure: Figure) -> None:
             if points:
                 line = axes.plot(*zip(*points, strict=True), marker="o", **style)[0]
                 legend.add(each.name, line)
-        axes.set(xlabel="Minutes since the first run", ylabel=label)
+        axes.set(
+            xlabel="Minutes since the first run", ylabel=label, ylim=(0, axes.get_ylim()[1] * 1.05)
+        )
     legend.draw(figure)
 
 
 def _tcp(inputs: Sequence[Input], figure: Figure) -> None:
     shown: list[tuple[Input, dict[str, Any], Flow, TcpState]] = []
     for each, style in _styled(inputs):
-        firsts = {flow.direction: flow for flow in reversed(_typical(each).tcp_flows)}
+        firsts: dict[str, Flow] = {}
+        for flow in _typical(each).tcp_flows:
+            firsts.setdefault(flow.direction, flow)
         shown += [(each, style, flow, flow.tcp) for flow in firsts.values() if flow.tcp]
     both = len({flow.direction for _, _, flow, _ in shown}) > 1
     legend = _Legend()

@@ -43,7 +43,9 @@ def _read(path: Path) -> Input:
     if not head.strip():
         raise MountainError("the file is empty")
     if "\0" in head:
-        raise MountainError("not text; if it is a log, unpack it or save it as UTF-8")
+        raise MountainError(
+            "not text (it has NUL bytes); if it is a log, unpack it or save it as UTF-8"
+        )
     name = str(path)
     if start := _JSON_START.search(head):
         document = chain([head[start.start() :]], chunks)

@@ -40,7 +40,6 @@ class _Sums(msgspec.Struct):
 
 
 class _Settings(msgspec.Struct):
-    protocol: str
     reverse: int = 0
 
 
@@ -132,8 +131,7 @@ def _transfer(test: _Test, direction: Direction, suffix: str, warnings: list[str
         goodput_mbit=rate / 1e6,
         edges_s=np.array([0, *(step.end for step in steps)], dtype=np.float64),
         rate_mbit=np.array([step.bits_per_second / 1e6 for step in steps], dtype=np.float64),
-        steps_follow_goodput=test.start.test_start.protocol != "UDP"
-        or any(step.jitter_ms is not None for step in steps),
+        rates_as_sent=on_server == (direction == "down"),
         retransmits=sent.retransmits if sent else None,
         packets_sent=udp.packets if udp else None,
         packets_lost=udp.lost_packets if udp else None,

@@ -98,13 +98,14 @@ def _measurement(test: _Test) -> Measurement:
         down = role in _DOWN_ROLES if role else test.reverse or server_sent
         if not role and not test.side and not test.reverse:
             result.warnings.append("the log's start is cut off, so it is taken for an upload")
-        if server_sent:
+        if down and test.side == "server":
             result.warnings.append(SENDER_ONLY)
-        result.transfers.append(_transfer(total, "down" if down else "up", server_sent))
+        result.transfers.append(_transfer(total, "down" if down else "up", test.side == "server"))
     return result
 
 
-def _transfer(stream: _Stream, direction: Direction, server_sent: bool) -> Transfer:
+def _transfer(stream: _Stream, direction: Direction, on_server: bool) -> Transfer:
+    server_sent = on_server and direction == "down"
     final = stream.sender if server_sent else stream.receiver
     if final is None:
         raise MountainError(CUT_OFF)
@@ -115,8 +116,7 @@ def _transfer(stream: _Stream, direction: Direction, server_sent: bool) -> Trans
         goodput_mbit=final.mbit,
         edges_s=np.array([0, *(row.end_s for row in stream.steps)], dtype=np.float64),
         rate_mbit=np.array([row.mbit for row in stream.steps], dtype=np.float64),
-        steps_follow_goodput=not _UDP.search(final.rest)
-        or any(_UDP.search(row.rest) for row in stream.steps),
+        rates_as_sent=on_server == (direction == "down"),
         retransmits=int(retransmits[1]) if retransmits else None,
         jitter_ms=_float(udp[1]) if udp else None,
         packets_lost=int(udp[2]) if udp else None,

@@ -13,7 +13,7 @@ from mountain.report.readers.ping_session import Session
 
 _LONGEST_LINE = 500  # anything longer is not ping's, and would slow the patterns down
 _FOREIGN = "not a log of ping, iperf3 or irtt, or cut off before the first result"
-_QUIET = re.compile(r"\d+ packets transmitted")
+_FAILURE = re.compile(r"ping6?: (?!WARNING|sock)(.+)|(Ping request could not find host .+)")
 
 
 def read_ping(lines: Iterable[str]) -> Measurement:
@@ -24,10 +24,13 @@ def read_ping(lines: Iterable[str]) -> Measurement:
     head = []
     for pair in islice(numbered, limits.FOREIGN_LINES):
         head.append(pair)
-        if ping_unix.recognizes(pair[1]) or _QUIET.search(pair[1]):
+        if ping_unix.recognizes(pair[1]):
             return _joined(ping_unix.sessions(chain(head, numbered)), 0.0)
         if ping_windows.recognizes(pair[1]):
             return _joined(ping_windows.sessions(chain(head, numbered)), 1.0)
+    for _, line in head:
+        if failure := _FAILURE.match(line):
+            raise MountainError(f"ping failed: {(failure[1] or failure[2]).strip()}")
     raise MountainError(_FOREIGN)
 
 

@@ -1,6 +1,7 @@
 """One run of ping, as both of its dialects deliver it."""
 
 import math
+import re
 from array import array
 from dataclasses import dataclass, field
 
@@ -9,6 +10,10 @@ from mountain.report.readers import limits
 
 NO_SUMMARY = (
     "no summary: the log is cut off or ping was killed, so losses at its end may be missing"
+)
+_CLOCK = re.compile(
+    r"\s*\[?(?:\w{3} )?(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[ T]+)?"
+    r"\d\d?:\d\d:\d\d(?:[.,]\d+)?(?: [AP]M)?\]?(?: -|:)?(?:\s+|$)"
 )
 
 
@@ -29,6 +34,12 @@ class Session:
 
 def lost(count: int) -> "array[float]":
     return array("d", [math.nan]) * count
+
+
+def without_clock(line: str) -> str:
+    """People pipe ping through something that puts the time of day before each line."""
+    clock = _CLOCK.match(line)
+    return line[clock.end() :] if clock else line
 
 
 def missing_replies(counted: int, shown: int) -> MountainError:

@@ -10,17 +10,20 @@ from mountain.report.readers.ping_session import (
     lost,
     missing_replies,
     unreadable,
+    without_clock,
 )
 
-# Three fields in a row, of which only the middle one is never translated; then a unit.
-_FIELDS = r"=(\d{1,9})\s+(?:ident=\d+\s+)?(?:ttl|TTL|hlim)=\d+"
-_REPLY = re.compile(_FIELDS + r"\s+[^\s=]+\s?=\s?(\d+(?:[.,]\d+)?)\s*(?:ms|[^\x00-\x7f\s])")
+# The number, with -v an identifier, the TTL (whose name is never translated), the time and a unit.
+_FIELDS = r"=(\d{1,9})\s+(?:[^\s=]+\s?=\d+\s+)?(?:ttl|TTL|hlim)\s?=\d+"
+_REPLY = re.compile(_FIELDS + r"\s+[^\s=]+\s?=\s?(\d+(?:[.,]\d+)?)\s*(?:mt?s|[^\x00-\x7f\s])")
 _REPLY_START = re.compile(_FIELDS + r"|(?:ttl|hlim)=\d")
-_UNANSWERED = re.compile(r"icmp_[sr]eq[= ](\d{1,9})\b")
+_UNANSWERED = re.compile(r"(?:icmp?_s[eq][ql]|icmp_req|pořadí)[= ](\d{1,9})")
+# An error names the router that sent it; a note of -O that a reply is late does not.
+_FINAL = re.compile(r"\d\.\d+\.\d|:[0-9a-f]*:.*=|timeout")
 _ARRIVAL = re.compile(r"\s*\[(\d{1,12}[.,]\d+)\]")
-_HEADER = re.compile(r"\bPING6\(.*--> (\S+)|\bPING\s+([^\s(]+)\s*\(.*\d")
+_HEADER = re.compile(r"\bPING6\(.*--> (\S+)|\b(?:PING|ПІНГ)\s+([^\s(]+)\s*\(.*\d")
 _COUNTS_FROM_0 = re.compile(r"PING6\(|\): \d+ data bytes")
-_SUMMARY_TITLE = re.compile(r"---\s.*\s---")
+_SUMMARY_TITLE = re.compile(r"--\s.*\s--")
 _SUMMARY = re.compile(r"(\d{1,12}) packets transmitted, (\d{1,12})")
 _TRANSLATED_SUMMARY = re.compile(r"\s*\D*(\d{1,12})\D+(\d{1,12})\D.*%")
 
@@ -29,9 +32,7 @@ _LATEST = 4096  # a number further behind than this is ahead, after an outage
 
 
 def recognizes(line: str) -> bool:
-    if _REPLY.search(line) or _UNANSWERED.search(line):
-        return True
-    return bool(_HEADER.search(line) and re.search(r"\d\(\d+\)|\d data bytes|PING6", line))
+    return any(pattern.search(line) for pattern in (_REPLY, _UNANSWERED, _HEADER, _SUMMARY))
 
 
 class _Run:
@@ -123,16 +124,16 @@ def sessions(lines: Iterable[tuple[int, str]]) -> Iterator[Session]:
             if line.endswith(("\n", "\r")):  # otherwise the log is cut off here
                 raise unreadable(number, line)
         elif match := _UNANSWERED.search(line):
-            if line[match.end() :].endswith(("\n", "\r")) or "Unreachable" in line:
+            if match.end() < len(line):  # otherwise the number may be cut short
                 run.place(int(match[1]), number)
-                run.waiting = "no answer yet" in line
+                run.waiting = not _FINAL.search(line)
         elif match := _HEADER.search(line):
             yield run.end(None)
             run = _Run(match[1] or match[2], 0 if _COUNTS_FROM_0.search(line) else 1)
             summary_next = False
         elif _SUMMARY_TITLE.search(line):
             summary_next = run.first is not None
-        elif line.strip():
+        elif (line := without_clock(line)).strip():
             match = _SUMMARY.search(line)
             if summary_next and not match:
                 match = _TRANSLATED_SUMMARY.match(line)

@@ -4,7 +4,13 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 
-from mountain.report.readers.ping_session import NO_SUMMARY, Session, missing_replies, unreadable
+from mountain.report.readers.ping_session import (
+    NO_SUMMARY,
+    Session,
+    missing_replies,
+    unreadable,
+    without_clock,
+)
 
 _ADDRESS = re.compile(
     r"(?<![\d.])\d{1,3}(?:\.\d{1,3}){3}|[0-9a-f]{0,4}(?::[0-9a-f]{0,4}){2,7}%?\d*"
@@ -16,10 +22,6 @@ _REPLY = re.compile(
     r"([=<])\s?(\d+(?:[.,]\d+)?)\s?(?:ms|[^\x00-\x7f\s]+)(?:\s+(TTL)\s?=|\s*$)", re.IGNORECASE
 )
 _SUMMARY = re.compile(r"=\s*(\d{1,12})[^\d=]+=\s*(\d{1,12})[^\d=]+=\s*(\d{1,12})(?!\d|\s?ms)")
-_CLOCK = re.compile(
-    r"\s*\[?(?:\w{3} )?(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[ T]+)?"
-    r"\d\d?:\d\d:\d\d(?:[.,]\d+)?(?: [AP]M)?\]?(?: -|:)?(?:\s+|$)"
-)
 _NOT_A_PROBE = re.compile(r"\^C|Control-|[A-Z]:\\|PS |[#*=-]|\W*$")
 _COLONS = (":", "\N{FULLWIDTH COLON}")
 _TIMED_OUT = "Request timed out"
@@ -105,8 +107,7 @@ class _Run:
 def sessions(lines: Iterable[tuple[int, str]]) -> Iterator[Session]:
     run = _Run()
     for number, raw in lines:
-        clock = _CLOCK.match(raw)
-        line = raw[clock.end() if clock else 0 :].strip()
+        line = without_clock(raw).strip()
         whole = raw.endswith(("\n", "\r")) or line.endswith((".", "\N{IDEOGRAPHIC FULL STOP}"))
         if match := _reply(line):
             run.reply(match)

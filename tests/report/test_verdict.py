@@ -1,0 +1,126 @@
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+from scipy.stats import ttest_ind
+
+from mountain.report import intervals, verdict_text
+from mountain.report.model import Delays, Input, Measurement, Transfer
+from mountain.report.verdict import compare
+
+PROBES = 500
+# How the logarithm of the path's delay moves, from the first probe of all to the last.
+DRIFTS = {
+    "none": lambda rng, t: 0 * t,
+    "line": lambda rng, t: rng.uniform(-0.6, 0.6) * t,
+    "wave": lambda rng, t: 0.3 * np.sin(2 * np.pi * (rng.uniform(0.3, 1.5) * t + rng.random())),
+    "walk": lambda rng, t: np.cumsum(rng.normal(0, 0.4 / np.sqrt(len(t)), len(t))),
+}
+
+
+def simulate(seed, order, drift="none", source="bench", delay=1.0, rate=1.0):
+    """Runs in this order on one path, with correlated probes. B's figures are scaled."""
+    rng = np.random.default_rng(seed)
+    path = DRIFTS[drift](rng, np.linspace(0, 1, PROBES * len(order))).reshape(len(order), -1)
+    runs = {"A": [], "B": []}
+    for index, arm in enumerate(order):
+        luck = rng.normal(0, 0.03, 2) * (len(order) > 2)
+        noise = lfilter([0.05], [1, -0.9], rng.normal(size=PROBES))
+        ms = 20 * np.exp(path[index] + luck[0] + noise) * (delay if arm == "B" else 1)
+        ms[rng.random(PROBES) < 0.01] = np.nan
+        mbit = 50 * np.exp(-path[index, :: PROBES // 20] + luck[1] + rng.normal(0, 0.05, 20))
+        mbit *= rate if arm == "B" else 1
+        up = Transfer(
+            direction="up", goodput_mbit=mbit.mean(), edges_s=np.arange(21.0), rate_mbit=mbit
+        )
+        started_s = 60.0 * index if source == "bench" else None
+        runs[arm].append(
+            Measurement(probes=[Delays(delay_ms=ms)], transfers=[up], started_s=started_s)
+        )
+    (comparison,) = compare([Input(name=arm, source=source, runs=runs[arm]) for arm in "AB"])
+    return comparison
+
+
+def winners(*arguments, **options):
+    return [simulate(seed, *arguments, **options).winner for seed in range(100)]
+
+
+@pytest.mark.parametrize("drift", DRIFTS)
+@pytest.mark.parametrize(("order", "source"), [("ABA" * 3, "bench"), ("AB", "ping")])
+def test_equal_arms_rarely_have_a_winner(order, source, drift):
+    assert winners(order, drift, source).count(None) >= 95
+
+
+def test_equal_lab_arms_rarely_have_a_winner():
+    assert winners("AB" * 3, source="lab").count(None) >= 95
+
+
+@pytest.mark.parametrize(
+    ("order", "drift", "source"),
+    [("ABA" * 3, "line", "bench"), ("AB" * 3, "none", "lab"), ("AB", "none", "ping")],
+)
+def test_a_real_difference_is_found(order, drift, source):
+    assert winners(order, drift, source, delay=0.5).count("B") >= 90
+
+
+def test_the_interval_holds_the_true_effect():
+    mean = simulate(1, "ABA" * 3, "line", delay=0.6).effects[0]
+    assert -55 < mean.change.low < -40 < mean.change.high < -25
+
+
+def test_drift_shows_as_drift(monkeypatch):
+    monkeypatch.setitem(DRIFTS, "line", lambda rng, t: 0.5 * t)
+    comparison = simulate(1, "ABA" * 3, "line")
+    drift = comparison.effects[0].drift
+    assert comparison.outcome == "inconclusive"
+    assert drift.low < 100 * np.expm1(0.5 * 8 / 9) < drift.high
+    assert verdict_text.drifts(comparison)[0].startswith("Drift: mean latency moved +")
+
+
+def test_less_delay_for_less_goodput_is_a_trade_off():
+    comparison = simulate(1, "ABA" * 3, delay=0.5, rate=0.5)
+    assert (comparison.outcome, comparison.winner) == ("trade-off", None)
+    assert "worse in upload (-" in verdict_text.headline(comparison)
+
+
+def test_a_worse_candidate_makes_the_baseline_win():
+    comparison = simulate(1, "AB", source="lab", delay=3)
+    assert (comparison.outcome, comparison.winner, comparison.basis) == ("worse", "A", "blocks")
+
+
+@pytest.mark.parametrize(
+    ("order", "source", "reason"),
+    [
+        ("ABA", "bench", "too few runs"),
+        ("AAABBB", "bench", "do not alternate"),
+        ("ABA", "lab", "single run"),
+    ],
+)
+def test_a_weak_design_is_inconclusive_whatever_the_figures(order, source, reason):
+    comparison = simulate(1, order, source=source, delay=0.1)
+    assert comparison.outcome == "inconclusive"
+    assert reason in comparison.reason
+
+
+def log(name, ms, count=200, **fields):
+    probe = Delays(delay_ms=np.full(count, ms), **fields)
+    return Input(name=name, source="ping", runs=[Measurement(probes=[probe])])
+
+
+@pytest.mark.parametrize(
+    ("other", "outcome"),
+    [
+        (log("b", 10.1), "same"),
+        (log("b", 11.0), "worse"),
+        (log("b", 11.0, resolution_ms=1), "inconclusive"),
+        (log("b", 99.0, count=4), "inconclusive"),
+        (log("b", np.nan), "worse"),
+    ],
+)
+def test_steady_logs(other, outcome):
+    assert compare([log("a", 10.0), other])[0].outcome == outcome
+
+
+def test_welchs_interval_matches_scipy():
+    a, b = np.array([1.0, 2, 4]), np.array([5.0, 9, 10, 17])
+    expected = ttest_ind(b, a, equal_var=False).confidence_interval(0.99)
+    assert intervals.independent(a, b).interval(0.99) == pytest.approx(tuple(expected))
