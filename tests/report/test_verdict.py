@@ -41,11 +41,15 @@ def simulate(seed, order, drift="none", source="bench", delay=1.0, rate=1.0):
 
 
 def winners(*arguments, **options):
-    return [simulate(seed, *arguments, **options).winner for seed in range(100)]
+    found = [simulate(seed, *arguments, **options).winner for seed in range(100)]
+    print(f"of 100, A won {found.count('A')} and B {found.count('B')}")
+    return found
 
 
 @pytest.mark.parametrize("drift", DRIFTS)
-@pytest.mark.parametrize(("order", "source"), [("ABA" * 3, "bench"), ("AB", "ping")])
+@pytest.mark.parametrize(
+    ("order", "source"), [("ABA" * 2, "bench"), ("ABA" * 3, "bench"), ("AB", "ping")]
+)
 def test_equal_arms_rarely_have_a_winner(order, source, drift):
     assert winners(order, drift, source).count(None) >= 95
 
@@ -56,10 +60,18 @@ def test_equal_lab_arms_rarely_have_a_winner():
 
 @pytest.mark.parametrize(
     ("order", "drift", "source"),
-    [("ABA" * 3, "line", "bench"), ("AB" * 3, "none", "lab"), ("AB", "none", "ping")],
+    [
+        ("ABA" * 2, "line", "bench"),
+        ("ABA" * 3, "line", "bench"),
+        ("AB" * 3, "none", "lab"),
+        ("AB", "none", "ping"),
+    ],
 )
 def test_a_real_difference_is_found(order, drift, source):
     assert winners(order, drift, source, delay=0.5).count("B") >= 90
+    smaller = winners(order, drift, source, delay=0.8)
+    assert smaller.count("B") >= 15
+    assert "A" not in smaller
 
 
 def test_the_interval_holds_the_true_effect():

@@ -1,7 +1,7 @@
 """The uncertainty of a difference between two sets of values. scipy is imported on first use."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -41,8 +41,7 @@ def wandering(a: Floats, b: Floats) -> Estimate:
 
     Drift does not average out, so the error is that of one value and not that of their mean.
     """
-    error = math.sqrt(a.var(ddof=1) + b.var(ddof=1))
-    return Estimate(float(b.mean() - a.mean()), error, min(len(a), len(b)) - 1)
+    return replace(independent(a, b), error=math.sqrt(a.var(ddof=1) + b.var(ddof=1)))
 
 
 def beside_trend(a: Floats, a_s: Floats, b: Floats, b_s: Floats) -> tuple[Estimate, Estimate]:

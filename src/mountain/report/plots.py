@@ -320,7 +320,7 @@ def _tcp(inputs: Sequence[Input], figure: Figure) -> None:
             axes.set_yticks(range(len(BRAKE_STATES)), BRAKE_STATES)
             axes.set_ylim(-0.2, len(BRAKE_STATES) - 0.8)
         else:
-            axes.set_ylim(bottom=0)
+            axes.set_ylim(0, axes.get_ylim()[1] * 1.05)
     for (each, _, flow, _), line in zip(shown, column_of_axes[0].lines, strict=True):
         legend.add(each.name, line, f", {flow.direction}" if both else "")
     column_of_axes[-1].set_xlabel("Time, s")
