@@ -14,12 +14,20 @@ class Flavour:
     product: str = "vmlinux"  # the image, relative to the build folder
     strip: bool = True
 
+    @property
+    def user_mode(self) -> bool:
+        """Whether the image is a program that runs by itself, not a kernel for QEMU."""
+        return "ARCH=um" in self.make_arguments
+
 
 _LAB = ("lab.config", "qemu.config", "mountain.config")
 
 FLAVOURS = {
-    "lab": Flavour(_LAB, objects=1250),
-    "debug": Flavour((*_LAB, "debug.config"), objects=1350),
+    "lab": Flavour(_LAB, objects=1370),
+    "debug": Flavour((*_LAB, "debug.config"), objects=1500),
+    "uml": Flavour(
+        ("lab.config", "uml.config", "mountain.config"), objects=800, make_arguments=("ARCH=um",)
+    ),
 }
 
 

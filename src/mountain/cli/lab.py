@@ -1,0 +1,171 @@
+import json
+import os
+import shlex
+import sys
+import tempfile
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mountain.build import FLAVOURS, build_kernel
+
+if TYPE_CHECKING:
+    from mountain.lab.vm import Machine
+
+THRESHOLD_MISSED = 3
+
+
+@click.group("lab")
+def command() -> None:
+    """Measure the kernel in a virtual network, without KVM or root."""
+
+
+def _kernel_options(function: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        click.option(
+            "--flavour",
+            type=click.Choice(list(FLAVOURS)),
+            default="lab",
+            show_default=True,
+            help="debug adds sanitizers; uml is User-mode Linux, faster but with no CPU model.",
+        ),
+        click.option(
+            "--source", type=click.Path(path_type=Path), help="A Linux tarball or tree to build."
+        ),
+        click.option(
+            "--kernel",
+            type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path),
+            help="Boot this image instead of building one.",
+        ),
+        click.option("--boot", multiple=True, metavar="ARG", help="A kernel argument; repeatable."),
+    ):
+        function = option(function)
+    return function
+
+
+def _machine(
+    flavour: str, source: Path | None, kernel: Path | None, boot: tuple[str, ...], **more: Any
+) -> "Machine":
+    from mountain.lab.vm import Machine, require_engine
+
+    user_mode = FLAVOURS[flavour].user_mode
+    require_engine(user_mode=user_mode)
+    image = kernel or build_kernel(flavour, source).image
+    return Machine(image, user_mode=user_mode, boot_arguments=boot, **more)
+
+
+@command.command("list")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def list_(as_json: bool) -> None:
+    """List the shipped scenarios and their variants."""
+    from mountain.lab import catalog
+
+    rows = []
+    for name in catalog.shipped():
+        path = catalog.SHIPPED / f"{name}.toml"
+        description, variants = catalog.summary(path)
+        rows.append(
+            {"name": name, "description": description, "variants": variants, "path": str(path)}
+        )
+        if not as_json:
+            click.echo(f"{name:13}{description}")
+            if variants:
+                click.echo(click.wrap_text(f"variants: {', '.join(variants)}", 79, *[" " * 15] * 2))
+    if as_json:
+        click.echo(json.dumps({"scenarios": rows}, indent=2))
+
+
+@command.command("run")
+@click.argument("specs", metavar="SCENARIO...", nargs=-1, required=True)
+@click.option(
+    "--arm",
+    "arms",
+    multiple=True,
+    help="A congestion control, or mountain, stock, cake, no-rx-brake or idle; repeatable.  "
+    "[default: the scenario's]",
+)
+@click.option("--repeat", type=click.IntRange(1, 1000), default=3, show_default=True)
+@click.option("--seed", type=int, default=1, show_default=True)
+@click.option(
+    "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Override a scenario's key."
+)
+@click.option(
+    "--trace",
+    "traces",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Replay this trace in place of the scenario's; repeatable.",
+)
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Save results here; an interrupted run resumes.  [default: runs/DATE-TIME]",
+)
+@click.option("--jobs", type=click.IntRange(1), help="Guests at a time.  [default: one per core]")
+@click.option("--json", "as_json", is_flag=True, help="Print the report and thresholds as JSON.")
+@_kernel_options
+def run_(
+    specs: tuple[str, ...],
+    arms: tuple[str, ...],
+    repeat: int,
+    seed: int,
+    settings: tuple[str, ...],
+    traces: tuple[Path, ...],
+    out: Path | None,
+    jobs: int | None,
+    as_json: bool,
+    **kernel: Any,
+) -> None:
+    """Run scenarios, compare their arms and write a report.
+
+    A SCENARIO is a shipped name or a TOML file, with an optional :VARIANT or :all.
+    Exits with 3 if a threshold is missed.
+    """
+    from mountain.cli import lab_output
+    from mountain.lab import catalog, expect, run
+
+    scenarios = catalog.select(specs, settings=settings, traces=traces, seed=seed)
+    todo = run.jobs(scenarios, arms, repeat, seed)
+    run.require_programs(todo)
+    machine = _machine(**kernel)
+    folder = out or Path("runs", datetime.now().strftime("%Y%m%d-%H%M%S"))
+    with lab_output.progress(todo, folder) as on_progress:
+        trials = run.run(todo, machine, folder, parallel=jobs, on_progress=on_progress)
+    checks = [c for name, s in scenarios.items() for c in expect.check(name, s, trials)]
+    lab_output.present(folder, trials, checks, as_json=as_json)
+    if not all(check.passed for check in checks):
+        sys.exit(THRESHOLD_MISSED)
+
+
+@command.command("shell", context_settings={"allow_interspersed_args": False})
+@click.argument("words", metavar="[COMMAND]...", nargs=-1, type=click.UNPROCESSED)
+@click.option("--scenario", "spec", help="Build this scenario's network first.")
+@click.option("--cpus", type=click.IntRange(1, 4), default=1, show_default=True)
+@click.option(
+    "--virtual-time", is_flag=True, help="Skip idle time; timeouts then pass while you type."
+)
+@_kernel_options
+def shell(words: tuple[str, ...], spec: str | None, **kernel: Any) -> None:
+    """Boot the kernel into a root shell, or run COMMAND there.
+
+    The guest sees this machine's files read-only, and has no outside network.
+    """
+    from mountain.lab import catalog, plan
+
+    setup = ""
+    if spec:
+        scenarios = catalog.select([spec])
+        if len(scenarios) > 1:
+            raise click.BadParameter("choose one variant", param_hint="--scenario")
+        setup = plan.network_only(*scenarios.values())
+    program = shlex.join(words) if words else "/run/busybox setsid /run/busybox cttyhack bash"
+    script = (
+        f"{setup}\nexport TERM={shlex.quote(os.environ.get('TERM', 'vt100'))}\n"
+        f"cd {shlex.quote(str(Path.cwd()))} 2>/dev/null || true\n{program}"
+    )
+    machine = _machine(**kernel)
+    with tempfile.TemporaryDirectory(prefix="mountain-") as work:
+        sys.exit(machine.shell(script, Path(work)))

@@ -1,0 +1,41 @@
+"""Arms: the things that a run compares."""
+
+from msgspec.structs import replace
+
+from mountain.lab.scenario import SIDES, Arm, Scenario
+
+BUILT_IN = {
+    "mountain": Arm(),
+    "stock": Arm(stock=True),
+    "cake": Arm(stock=True, bottleneck_qdisc="cake"),
+    "no-rx-brake": Arm(sysctl={"net.mountain.rx_brake": 0}),
+    "idle": Arm(idle=True),
+}
+
+
+def resolve(scenario: Scenario, name: str) -> Arm:
+    """The scenario's own arm of that name, a built-in one, or else a congestion control."""
+    return scenario.arm.get(name) or BUILT_IN.get(name) or Arm(congestion_control=name)
+
+
+def apply(scenario: Scenario, arm: Arm) -> Scenario:
+    client = scenario.host["client"]
+    client = replace(
+        client,
+        congestion_control=arm.congestion_control or client.congestion_control,
+        sysctl=client.sysctl | arm.sysctl,
+    )
+    link = scenario.link
+    if arm.bottleneck_qdisc:
+        shaped = {
+            side: replace(link.direction(side), qdisc=arm.bottleneck_qdisc)
+            for side in SIDES
+            if link.direction(side).shaped
+        }
+        link = replace(link, **shaped)
+    return replace(
+        scenario,
+        host=scenario.host | {"client": client},
+        link=link,
+        flow=[] if arm.idle else scenario.flow,
+    )

@@ -1,0 +1,129 @@
+"""Write what a guest does in one trial: its script, and the plan for the traffic agent."""
+
+import array
+import math
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from mountain.errors import MountainError
+from mountain.lab.network import ROUTERS, Network
+from mountain.lab.scenario import Flow, Probe, Scenario, Side
+from mountain.lab.timeline import Timeline, timelines
+
+# After the flows stop, packets still on their way get this long before they count as lost.
+GRACE_S = 5
+# Real flows never start in step. This is also what the seed varies between repeats.
+START_SPREAD_S = 0.005
+UDP_BYTES = 1200
+STREAM_INTERVAL_S = 0.01
+_FIRST_PORT = 10_000
+
+
+@dataclass(frozen=True)
+class Stream:
+    """One connection or packet schedule. Its place in the list is its id in plan and samples."""
+
+    spec: Flow | Probe
+    start_s: float
+    stop_s: float
+    size_bytes: int  # 0: endless
+    interval_s: float
+
+    @property
+    def packets(self) -> int:
+        return math.ceil((_ns(self.stop_s) - _ns(self.start_s)) / _ns(self.interval_s))
+
+
+def streams(scenario: Scenario, seed: int) -> list[Stream]:
+    draw = random.Random(seed)
+    found = [
+        Stream(p, p.start_s, scenario.stop_s(p), p.size_bytes, p.interval_ms / 1000)
+        for p in scenario.probe
+    ]
+    for flow in scenario.flow:
+        stop_s = scenario.stop_s(flow)
+        for index in range(flow.count):
+            start_s = flow.start_s + index * flow.stagger_s
+            start_s += draw.uniform(0, min(START_SPREAD_S, (stop_s - start_s) / 2))
+            found.append(Stream(flow, start_s, stop_s, *_size_and_interval(flow, stop_s)))
+    return found
+
+
+def write(
+    work: Path,
+    scenario: Scenario,
+    link: dict[Side, Timeline],
+    planned: list[Stream],
+    *,
+    stock_client: bool,
+) -> str:
+    """Put the plan and its traces in the work folder, and return the script that runs it."""
+    network = Network(scenario, link)
+    changes = network.changes()
+    plan = [_stream_line(number, stream, network) for number, stream in enumerate(planned)]
+    plan += [f"change {_ns(at_s)} /run/tc-{router} {line}" for at_s, router, line in changes]
+    for side, timeline in link.items():
+        if timeline.deliveries:
+            times_ms = timeline.deliveries.times_ms
+            (work / f"trace-{side}").write_bytes(array.array("I", times_ms).tobytes())
+            plan.append(
+                f"replay tun-{side} {' '.join(ROUTERS[side])} "
+                f"{timeline.first.buffer_bytes} {len(times_ms)} trace-{side}"
+            )
+    (work / "plan").write_text("".join(f"{line}\n" for line in plan))
+
+    def script() -> Iterator[str]:
+        yield from network.setup(stock_client=stock_client)
+        changing = sorted({router for _, router, _ in changes})
+        for router in changing:
+            yield f"mkfifo /run/tc-{router}"
+            yield f"tc -netns {router} -batch /run/tc-{router} & tc_{router}=$!"
+        yield from ["(while :; do :; done) &"] * scenario.cpu_load
+        yield f"./agent plan {_ns(scenario.duration_s + GRACE_S)} >/run/samples"
+        yield from (f'wait "$tc_{router}"' for router in changing)
+        yield "cp /run/samples samples"
+        yield "[ ! -e /proc/net/mountain ] || ip netns exec client cat /proc/net/mountain >counters"
+
+    return "\n".join(script())
+
+
+def network_only(scenario: Scenario) -> str:
+    """The script for the scenario's network as it is at the start, with no traffic."""
+    link = timelines(scenario, seed=1)
+    if any(timeline.deliveries for timeline in link.values()):
+        raise MountainError("a Mahimahi trace is replayed only by `mountain lab run`")
+    return "\n".join(Network(scenario, link).setup(stock_client=False))
+
+
+def _ns(seconds: float) -> int:
+    return round(seconds * 1e9)
+
+
+def _size_and_interval(flow: Flow, stop_s: float) -> tuple[int, float]:
+    size, interval_s = flow.size_bytes, flow.interval_ms and flow.interval_ms / 1000
+    if flow.protocol == "udp" and not (flow.rate_mbit and interval_s):
+        size = size or UDP_BYTES
+    if flow.rate_mbit:
+        bytes_per_s = flow.rate_mbit * 125_000
+        interval_s = interval_s or (size / bytes_per_s if size else STREAM_INTERVAL_S)
+        size = size or max(round(bytes_per_s * interval_s), 16)
+    return size or 0, interval_s or stop_s
+
+
+def _stream_line(number: int, stream: Stream, network: Network) -> str:
+    spec = stream.spec
+    up = isinstance(spec, Probe) or spec.direction == "up"
+    ends = (
+        f"{number} {spec.client} {spec.server} {network.address(spec.server)} "
+        f"{_FIRST_PORT + number} {up:d} {_ns(stream.start_s)} {_ns(stream.stop_s)}"
+    )
+    if isinstance(spec, Probe) or spec.protocol == "udp":
+        return (
+            f"udp {ends} {_ns(stream.interval_s)} {stream.size_bytes} {isinstance(spec, Probe):d}"
+        )
+    return (
+        f"tcp {ends} {stream.size_bytes} {_ns(stream.interval_s)} {spec.reconnect:d} "
+        f"{round((spec.read_mbit or 0) * 125_000)} {spec.window_clamp_bytes or 0}"
+    )

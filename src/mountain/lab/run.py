@@ -1,0 +1,155 @@
+"""Run trials, a guest on each core, and save each as it finishes."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from mountain import programs, results
+from mountain.errors import MountainError
+from mountain.lab import arms, plan, samples, tools
+from mountain.lab.scenario import Scenario
+from mountain.lab.timeline import timelines
+from mountain.lab.vm import GuestError, Machine
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    name: str
+    scenario: Scenario
+    arm: str
+    repeat: int
+    seed: int  # the same for every arm of a repeat
+
+    def __str__(self) -> str:
+        return f"{self.name}, {self.arm}, repeat {self.repeat}"
+
+
+def jobs(
+    scenarios: dict[str, Scenario], chosen_arms: Sequence[str], repeats: int, seed: int
+) -> list[Job]:
+    """Every trial of a run, repeat by repeat, so that a run cut short still compares its arms."""
+    for scenario in scenarios.values():
+        timelines(scenario, seed)  # a bad trace should not wait for a kernel to be built
+    return [
+        Job(name, scenario, arm, repeat, seed + repeat - 1)
+        for repeat in range(1, repeats + 1)
+        for name, scenario in scenarios.items()
+        for arm in dict.fromkeys(chosen_arms or scenario.arms)
+    ]
+
+
+def require_programs(todo: Sequence[Job]) -> None:
+    needed = {"ip": "iproute2", "tc": "iproute2", "ethtool": "ethtool"}
+    if any(job.scenario.link.nat for job in todo):
+        needed["nft"] = "nftables"
+    programs.require(needed)
+    tools.agent()
+
+
+def run(
+    todo: Sequence[Job],
+    machine: Machine,
+    folder: Path,
+    *,
+    parallel: int | None = None,
+    on_progress: Callable[[Job, float], None] = lambda job, fraction: None,
+) -> list[results.Trial]:
+    """Trials that the folder already holds for this kernel and these settings are not rerun."""
+    with machine.image.open("rb") as image:
+        image_hash = hashlib.file_digest(image, "sha256").hexdigest()
+    settings = {job: _settings(job, machine, image_hash) for job in todo}
+    done = {job: trial for job in todo if (trial := _earlier(job, settings[job], folder))}
+    for job in done:
+        on_progress(job, 1)
+    stop = threading.Event()
+
+    def measure(job: Job) -> results.Trial:
+        trial = _measure(job, machine, settings[job], stop, lambda part: on_progress(job, part))
+        results.save_trial(folder, trial)
+        on_progress(job, 1)
+        return trial
+
+    pool = ThreadPoolExecutor(parallel or len(os.sched_getaffinity(0)))
+    try:
+        futures = {pool.submit(measure, job): job for job in todo if job not in done}
+        for future in as_completed(futures):
+            done[futures[future]] = future.result()
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)
+    return [done[job] for job in todo]
+
+
+def _settings(job: Job, machine: Machine, image_hash: str) -> dict[str, Any]:
+    settings = {
+        "scenario": msgspec.structs.replace(job.scenario, expect=[]),
+        "arm": arms.resolve(job.scenario, job.arm),
+        "engine": "uml" if machine.user_mode else "qemu",
+        "image_sha256": image_hash,
+        "boot_arguments": machine.boot_arguments,
+    }
+    return msgspec.json.decode(msgspec.json.encode(settings), type=dict[str, Any])
+
+
+def _earlier(job: Job, settings: dict[str, Any], folder: Path) -> results.Trial | None:
+    path = results.trial_path(folder, job.name, job.arm, job.repeat)
+    if not path.exists():
+        return None
+    trial = results.load_trial(path)
+    if (trial.settings, trial.seed) != (settings, job.seed):
+        raise MountainError(
+            f"{path} was measured with another kernel, scenario or seed; choose another --out"
+        )
+    return trial
+
+
+def _measure(
+    job: Job,
+    machine: Machine,
+    settings: dict[str, Any],
+    stop: threading.Event,
+    on_progress: Callable[[float], None],
+) -> results.Trial:
+    arm = arms.resolve(job.scenario, job.arm)
+    scenario = arms.apply(job.scenario, arm)
+    link = timelines(scenario, job.seed)
+    streams = plan.streams(scenario, job.seed)
+    started = datetime.now(UTC).isoformat()
+    with tempfile.TemporaryDirectory(prefix="mountain-") as name:
+        work = Path(name)
+        shutil.copy(tools.agent(), work / "agent")
+        script = plan.write(work, scenario, link, streams, stock_client=arm.stock)
+        try:
+            machine.run(
+                f"uname -r >release\n{script}",
+                work,
+                on_progress=lambda at_s: on_progress(min(at_s / scenario.duration_s, 0.99)),
+                stop=stop,
+            )
+        except GuestError as error:
+            raise GuestError(f"{job}: {error}") from error
+        probes, flows = samples.read(work / "samples", streams, link)
+        return results.Trial(
+            origin="lab",
+            scenario=job.name,
+            arm=job.arm,
+            repeat=job.repeat,
+            started=started,
+            duration_s=scenario.duration_s,
+            kernel=(work / "release").read_text().strip(),
+            seed=job.seed,
+            settings=settings,
+            probes=probes,
+            flows=flows,
+            counters=samples.read_counters(work / "counters"),
+        )
