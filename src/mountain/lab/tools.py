@@ -37,7 +37,7 @@ def agent() -> Path:
     def compile_(folder: Path) -> None:
         gcc = programs.require({"gcc": "build-essential"})["gcc"]
         files = [str(source) for source in sources if source.suffix == ".c"]
-        _run([gcc, "-O2", "-Wall", "-o", "made", *files], folder)
+        _run([gcc, "-O2", "-Wall", "-pthread", "-o", "made", *files], folder)
 
     return _cached("agent", sources, compile_)
 

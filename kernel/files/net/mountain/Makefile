@@ -1,1 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-only
+obj-$(CONFIG_MOUNTAIN)			+= mountain.o
+mountain-y				:= core.o counters.o governor.o
+mountain-$(CONFIG_MOUNTAIN_DEFAULTS)	+= defaults.o
+mountain-$(CONFIG_MOUNTAIN_RX_BRAKE)	+= rx/brake.o rx/sysctl.o
+
+obj-$(CONFIG_MOUNTAIN_BBR3_CORE)	+= tcp_bbr3_core.o
+tcp_bbr3_core-y				:= bbr3/model.o bbr3/sock.o
+
+obj-$(CONFIG_MOUNTAIN_BBR3)		+= tcp_bbr3.o
+tcp_bbr3-y				:= bbr3/brake.o bbr3/braked.o
+
+obj-$(CONFIG_MOUNTAIN_BBR3_VANILLA)	+= tcp_bbr3vanilla.o
+tcp_bbr3vanilla-y			:= bbr3/vanilla.o

@@ -2,6 +2,7 @@
 /* TCP flows: endless, or transfers of a fixed size at a fixed interval. */
 #include "agent.h"
 #include <netinet/in.h>
+#include <pthread.h>
 #include <linux/inet_diag.h>
 #include <linux/tcp.h>
 
@@ -21,26 +22,27 @@ struct flow {
 	int64_t offered, written, received;
 	int64_t finished;		/* transfers */
 	int64_t connected_at;
+	bool draining;			/* a thread reads, see drain() */
 	long retransmits, packets;	/* of closed connections */
 	char congestion_control[16];
 };
 
 static char payload[128 * 1024];
 
-static struct tcp_info sender_info(const struct flow *flow)
+static struct tcp_info info_of(const struct watch *end)
 {
 	struct tcp_info info = {};
 	socklen_t size = sizeof(info);
 
-	if (flow->sender.ready)
-		must(getsockopt(flow->sender.fd, IPPROTO_TCP, TCP_INFO, &info, &size), "TCP_INFO");
+	if (end->ready)
+		must(getsockopt(end->fd, IPPROTO_TCP, TCP_INFO, &info, &size), "TCP_INFO");
 	return info;
 }
 
 static void disconnect(struct flow *flow)
 {
 	const struct linger discard = { .l_onoff = 1 };
-	struct tcp_info info = sender_info(flow);
+	struct tcp_info info = info_of(&flow->sender);
 	socklen_t size = sizeof(flow->congestion_control);
 
 	flow->retransmits += info.tcpi_total_retrans;
@@ -52,6 +54,8 @@ static void disconnect(struct flow *flow)
 		setsockopt(flow->sender.fd, SOL_SOCKET, SO_LINGER, &discard, sizeof(discard));
 	}
 	watch_close(&flow->sender);
+	if (flow->draining)
+		shutdown(flow->receiver.fd, SHUT_RDWR);
 	watch_close(&flow->receiver);
 }
 
@@ -103,6 +107,30 @@ static void read_slowly(struct timer *timer)
 	timer_set(timer, now() + READ_INTERVAL);
 }
 
+/* Reads each packet as it comes, but stays in the kernel meanwhile. A system
+ * call for each packet would be most of the cost of running the guest.
+ */
+static void *drain(void *argument)
+{
+	int fd = (intptr_t)argument;
+
+	while (recv(fd, NULL, INT32_MAX / 2, MSG_TRUNC | MSG_WAITALL) > 0)
+		;
+	close(fd);
+	return NULL;
+}
+
+static void start_draining(struct flow *flow, int fd)
+{
+	pthread_t thread;
+
+	must(fcntl(fd, F_SETFL, 0), "fcntl");
+	errno = pthread_create(&thread, NULL, drain, (void *)must(dup(fd), "dup"));
+	must(-errno, "pthread_create");
+	flow->receiver = (struct watch){ .fd = fd, .ready = read_all };
+	flow->draining = true;
+}
+
 static void attach(struct flow *flow, int fd, bool sends)
 {
 	if (sends) {
@@ -112,7 +140,10 @@ static void attach(struct flow *flow, int fd, bool sends)
 	if (flow->window_clamp)
 		must(setsockopt(fd, IPPROTO_TCP, TCP_WINDOW_CLAMP, &flow->window_clamp,
 				sizeof(flow->window_clamp)), "TCP_WINDOW_CLAMP");
-	watch_add(&flow->receiver, read_all, fd, flow->read_rate ? 0 : EPOLLIN);
+	if (flow->size || flow->read_rate)
+		watch_add(&flow->receiver, read_all, fd, flow->read_rate ? 0 : EPOLLIN);
+	else
+		start_draining(flow, fd);
 }
 
 static void accept_client(struct watch *watch)
@@ -144,11 +175,13 @@ static void offer(struct timer *timer)
 static void sample(struct timer *timer)
 {
 	struct flow *flow = OWNER(timer, struct flow, sample);
-	struct tcp_info info = sender_info(flow);
+	struct tcp_info info = info_of(&flow->sender);
 	int64_t time = MIN(now(), flow->ends.stop);
 	struct tcp_bbr_info bbr = {};
 	socklen_t size = sizeof(bbr);
 
+	if (flow->draining)
+		flow->received = info_of(&flow->receiver).tcpi_bytes_received;
 	if (flow->sender.ready)
 		getsockopt(flow->sender.fd, IPPROTO_TCP, TCP_CC_INFO, &bbr, &size);
 	if (size != sizeof(bbr))

@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The bbr3 congestion control: BBRv3 with the brake. */
+#include <linux/module.h>
+
+#include "../core.h"
+#include "brake.h"
+#include "sock.h"
+
+struct braked_flow {
+	struct bbr3_flow flow; /* first: sock.c allocates and frees through it */
+	struct bbr3_brake brake;
+};
+
+static struct bbr3_brake_params params __read_mostly = {
+	.alpha		= 50,
+	.ceiling	= 25,
+	.floor		= 75,
+};
+
+static int set_percent(const char *value, const struct kernel_param *param)
+{
+	/* A ceiling of 100 would let stage one stop a flow. */
+	return param_set_uint_minmax(value, param, 0, param->arg == &params.ceiling ? 90 : 100);
+}
+
+static const struct kernel_param_ops percent_ops = {
+	.set = set_percent,
+	.get = param_get_uint,
+};
+
+module_param_cb(brake_alpha, &percent_ops, &params.alpha, 0644);
+MODULE_PARM_DESC(brake_alpha, "how much of a bandwidth drop the brake answers, 0-100%");
+module_param_cb(brake_ceiling, &percent_ops, &params.ceiling, 0644);
+MODULE_PARM_DESC(brake_ceiling, "the deepest cut of the pacing gain, 0-90%");
+module_param_cb(brake_floor, &percent_ops, &params.floor, 0644);
+MODULE_PARM_DESC(brake_floor, "cut cwnd when 1 - alpha * drop is under this, 0-100%");
+
+static struct bbr3_brake *brake_of(struct bbr3_flow *flow)
+{
+	return &container_of(flow, struct braked_flow, flow)->brake;
+}
+
+static void braked_release(struct sock *sk)
+{
+	struct bbr3_flow *flow = bbr3_sock_flow(sk);
+
+	if (flow)
+		mountain_count_brake(sk, MOUNTAIN_BBR3_BRAKE, 0,
+				     brake_of(flow)->governor.mode == GOVERNOR_HOLD, false);
+	bbr3_sock_release(sk);
+}
+
+static void braked_init(struct sock *sk)
+{
+	struct bbr3_flow *flow;
+
+	braked_release(sk);
+	flow = bbr3_sock_start(sk, sizeof(struct braked_flow));
+	if (flow)
+		mountain_governor_init(&brake_of(flow)->governor, tcp_clock_us(),
+				       tcp_min_rtt(tcp_sk(sk)));
+}
+
+static void update_brake(struct sock *sk, struct bbr3_flow *flow, const struct rate_sample *rs,
+			 const struct bbr3_ack *ack)
+{
+	struct bbr3_brake *brake = brake_of(flow);
+	bool held = brake->governor.mode == GOVERNOR_HOLD;
+	const struct tcp_sock *tp = tcp_sk(sk);
+	struct governor_sample sample = {
+		.now_us		= ack->now_us,
+		.bytes		= ack->newly_acked * ack->mss,
+		.mss		= ack->mss,
+		.committed	= ack->inflight * ack->mss,
+		.rtt_us		= rs->is_ack_delayed ? 0 : max(ack->rtt_us, 0),
+		/* From our sending of the packet to the peer's stamping of its ACK */
+		.one_way_us	= tp->rx_opt.rcv_tsval * USEC_PER_MSEC - ack->now_us + ack->rtt_us,
+		.has_one_way	= tp->rx_opt.saw_tstamp,
+		.app_limited	= ack->app_limited,
+	};
+	const struct bbr3_brake_params now = {
+		.alpha		= READ_ONCE(params.alpha),
+		.ceiling	= READ_ONCE(params.ceiling),
+		.floor		= READ_ONCE(params.floor),
+	};
+	u32 events = bbr3_brake_update(brake, &now, &flow->model, &sample);
+
+	if (!(events & ~GOVERNOR_EPOCH))
+		return;
+	mountain_count_brake(sk, MOUNTAIN_BBR3_BRAKE, events, held,
+			     brake->governor.mode == GOVERNOR_HOLD);
+	if (events & BBR3_BRAKE_PACING_CUT)
+		mountain_count(sk, MOUNTAIN_BBR3_PACING_CUTS, 1);
+	if (events & BBR3_BRAKE_CWND_CUT)
+		mountain_count(sk, MOUNTAIN_BBR3_CWND_CUTS, 1);
+}
+
+static void braked_control(struct sock *sk, u32 ack_seq, int flag, const struct rate_sample *rs)
+{
+	struct bbr3_flow *flow = bbr3_sock_flow(sk);
+	struct bbr3_output output;
+	struct bbr3_ack ack;
+
+	if (unlikely(!flow)) {
+		braked_init(sk);
+		return;
+	}
+	bbr3_sock_ack(sk, rs, &ack, &output);
+	if (ack.newly_acked)
+		update_brake(sk, flow, rs, &ack);
+	bbr3_brake_apply(brake_of(flow), &flow->model, ack.mss, &output);
+	bbr3_sock_apply(sk, &output);
+}
+
+static struct tcp_congestion_ops braked_ops __read_mostly = {
+	.name		= "bbr3",
+	.init		= braked_init,
+	.release	= braked_release,
+	.cong_control	= braked_control,
+	BBR3_SHARED_OPS,
+};
+
+static int __init braked_register(void)
+{
+	return mountain_is_off() ? -ENODEV : tcp_register_congestion_control(&braked_ops);
+}
+
+static void __exit braked_unregister(void)
+{
+	tcp_unregister_congestion_control(&braked_ops);
+}
+
+module_init(braked_register);
+module_exit(braked_unregister);
+
+MODULE_DESCRIPTION("TCP BBRv3 with a brake that keeps the queue short");
+MODULE_LICENSE("GPL");

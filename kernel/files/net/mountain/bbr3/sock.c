@@ -1,0 +1,240 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Translate between a TCP socket and the BBRv3 model.
+ *
+ * TCP may call any of this before ->init(), and ->init() cannot report that
+ * its allocation failed, so everything copes with there being no flow. Such a
+ * socket sends a fixed, small window and tries again at each ACK.
+ */
+#include <linux/module.h>
+#include <linux/slab.h>
+
+#include "../core.h"
+#include "sock.h"
+
+struct bbr3_sock {
+	struct bbr3_flow *flow;
+	/* inet_diag reads without the socket's lock, so it must not follow @flow. */
+	struct tcp_bbr_info info;
+};
+
+static_assert(sizeof(struct bbr3_sock) <= ICSK_CA_PRIV_SIZE);
+
+struct bbr3_flow *bbr3_sock_flow(const struct sock *sk)
+{
+	const struct bbr3_sock *ca = inet_csk_ca(sk);
+
+	return ca->flow;
+}
+EXPORT_SYMBOL_GPL(bbr3_sock_flow);
+
+static void set_pacing_rate(struct sock *sk, u64 rate)
+{
+	WRITE_ONCE(sk->sk_pacing_rate, min_t(u64, rate, READ_ONCE(sk->sk_max_pacing_rate)));
+}
+
+/* Give the socket a zeroed flow of @size bytes, or return NULL. */
+struct bbr3_flow *bbr3_sock_start(struct sock *sk, size_t size)
+{
+	struct bbr3_sock *ca = inet_csk_ca(sk);
+	struct tcp_sock *tp = tcp_sk(sk);
+	struct bbr3_flow *flow = ca->flow;
+
+	if (flow)
+		memset(flow, 0, size);
+	else
+		flow = kzalloc(size, GFP_ATOMIC | __GFP_NOWARN);
+	if (!flow) {
+		mountain_count(sk, MOUNTAIN_ALLOC_FAILURES, 1);
+		tcp_snd_cwnd_set(tp, BBR3_MIN_CWND);
+		return NULL;
+	}
+	ca->flow = flow;
+	flow->seen_lost = tp->lost;
+	flow->seen_ce = tp->delivered_ce;
+	/* Not tp->tcp_mstamp: it is stale when an idle socket changes to us. */
+	bbr3_init(&flow->model, tcp_clock_us(), tp->delivered, tcp_snd_cwnd(tp), tp->srtt_us >> 3,
+		  tp->mss_cache);
+	tp->snd_ssthresh = TCP_INFINITE_SSTHRESH;
+	set_pacing_rate(sk, flow->model.pacing_rate);
+	cmpxchg(&sk->sk_pacing_status, SK_PACING_NONE, SK_PACING_NEEDED);
+	return flow;
+}
+EXPORT_SYMBOL_GPL(bbr3_sock_start);
+
+void bbr3_sock_release(struct sock *sk)
+{
+	struct bbr3_sock *ca = inet_csk_ca(sk);
+
+	kfree(ca->flow);
+	ca->flow = NULL;
+}
+EXPORT_SYMBOL_GPL(bbr3_sock_release);
+
+static void describe_ack(struct sock *sk, const struct rate_sample *rs, struct bbr3_ack *ack)
+{
+	struct bbr3_flow *flow = bbr3_sock_flow(sk);
+	const struct tcp_sock *tp = tcp_sk(sk);
+	bool marked = tp->delivered_ce != flow->seen_ce;
+
+	*ack = (struct bbr3_ack){
+		.now_us		 = tp->tcp_mstamp,
+		.total_delivered = tp->delivered,
+		.prior_delivered = rs->prior_delivered,
+		.delivered	 = max(rs->delivered, 0),
+		.newly_acked	 = rs->acked_sacked,
+		.newly_lost	 = tp->lost - flow->seen_lost,
+		.inflight	 = tcp_packets_in_flight(tp),
+		.mss		 = tp->mss_cache,
+		.rtt_us		 = clamp_t(long, rs->rtt_us, -1, S32_MAX),
+		.app_limited	 = rs->is_app_limited,
+		.cwnd_limited	 = tp->is_cwnd_limited,
+		.has_sack	 = tcp_is_sack(tp),
+		/* TCP passes through CWR once per marked window, after a tail
+		 * probe has repaired a loss, and when the local qdisc drops.
+		 */
+		.ecn_mark	 = flow->entered_cwr && marked,
+		.tail_loss	 = flow->entered_cwr && !marked,
+	};
+	flow->seen_lost = tp->lost;
+	flow->seen_ce = tp->delivered_ce;
+	flow->entered_cwr = false;
+
+	if (ack->newly_lost)
+		bbr3_losses_add(&flow->losses, tp->delivered, ack->newly_lost, tcp_snd_cwnd(tp));
+	if (!ack->delivered)
+		return;
+	ack->lost = bbr3_losses_since(&flow->losses, rs->prior_delivered);
+	if (rs->interval_us > 0) {
+		u64 rate = div64_ul((u64)ack->delivered << BBR3_BW_SHIFT, rs->interval_us);
+
+		ack->delivery_rate = clamp_t(u64, rate, 1, U32_MAX - 1);
+	}
+}
+
+/* Run the model on an ACK. The socket must have a flow. */
+void bbr3_sock_ack(struct sock *sk, const struct rate_sample *rs, struct bbr3_ack *ack,
+		   struct bbr3_output *output)
+{
+	struct bbr3 *bbr = &bbr3_sock_flow(sk)->model;
+	struct tcp_sock *tp = tcp_sk(sk);
+
+	describe_ack(sk, rs, ack);
+	bbr3_on_ack(bbr, ack);
+	if (bbr->state == BBR3_PROBE_RTT) /* its low rates say nothing of the path */
+		tp->app_limited = (tp->delivered + ack->inflight) ?: 1;
+	/* BBR has no use for ssthresh, but the rest of TCP reads it as "past slow start". */
+	if (bbr->full_bw_reached && tcp_in_initial_slowstart(tp))
+		tp->snd_ssthresh = max(bbr3_bdp(bbr, bbr3_bw(bbr), BBR3_GAIN(100)), BBR3_MIN_CWND);
+
+	*output = (struct bbr3_output){
+		.pacing_rate	= bbr->pacing_rate,
+		.cwnd		= bbr->cwnd,
+		.pacing_gain	= bbr3_pacing_gain(bbr),
+		.cwnd_gain	= bbr3_cwnd_gain(bbr),
+	};
+}
+EXPORT_SYMBOL_GPL(bbr3_sock_ack);
+
+void bbr3_sock_apply(struct sock *sk, const struct bbr3_output *output)
+{
+	struct bbr3_sock *ca = inet_csk_ca(sk);
+	const struct bbr3 *bbr = &ca->flow->model;
+	struct tcp_sock *tp = tcp_sk(sk);
+	u64 bw = bbr3_bytes_per_second(bbr3_bw(bbr), tp->mss_cache);
+
+	set_pacing_rate(sk, output->pacing_rate);
+	tcp_snd_cwnd_set(tp, min(output->cwnd, tp->snd_cwnd_clamp));
+	ca->info = (struct tcp_bbr_info){
+		.bbr_bw_lo	 = lower_32_bits(bw),
+		.bbr_bw_hi	 = upper_32_bits(bw),
+		.bbr_min_rtt	 = bbr->min_rtt_us,
+		.bbr_pacing_gain = output->pacing_gain,
+		.bbr_cwnd_gain	 = output->cwnd_gain,
+	};
+}
+EXPORT_SYMBOL_GPL(bbr3_sock_apply);
+
+void bbr3_sock_set_state(struct sock *sk, u8 new_state)
+{
+	struct bbr3_flow *flow = bbr3_sock_flow(sk);
+
+	if (!flow)
+		return;
+	if (new_state >= TCP_CA_Recovery) {
+		if (!flow->model.in_recovery)
+			bbr3_on_recovery_start(&flow->model);
+		if (new_state == TCP_CA_Loss) /* TCP has cut it to what is in flight, plus one */
+			flow->model.cwnd = min(tcp_snd_cwnd(tcp_sk(sk)), BBR3_MAX_CWND);
+	} else if (flow->model.in_recovery) {
+		bbr3_on_recovery_end(&flow->model);
+	}
+	if (new_state == TCP_CA_CWR)
+		flow->entered_cwr = true;
+}
+EXPORT_SYMBOL_GPL(bbr3_sock_set_state);
+
+void bbr3_sock_tx_start(struct sock *sk)
+{
+	struct bbr3_flow *flow = bbr3_sock_flow(sk);
+	const struct tcp_sock *tp = tcp_sk(sk);
+	u64 rate;
+
+	if (!flow || !tp->app_limited)
+		return;
+	rate = flow->model.pacing_rate;
+	bbr3_on_idle_restart(&flow->model, tp->tcp_mstamp, tp->delivered, tp->mss_cache);
+	if (flow->model.pacing_rate != rate)
+		set_pacing_rate(sk, flow->model.pacing_rate);
+}
+EXPORT_SYMBOL_GPL(bbr3_sock_tx_start);
+
+void bbr3_sock_cwnd_event(struct sock *sk, enum tcp_ca_event event)
+{
+	if (mountain_is_tx_start(event))
+		bbr3_sock_tx_start(sk);
+}
+EXPORT_SYMBOL_GPL(bbr3_sock_cwnd_event);
+
+u32 bbr3_sock_ssthresh(struct sock *sk)
+{
+	return tcp_sk(sk)->snd_ssthresh;
+}
+EXPORT_SYMBOL_GPL(bbr3_sock_ssthresh);
+
+/* The restored window takes effect at the end of this ACK, with the model's bounds. */
+u32 bbr3_sock_undo_cwnd(struct sock *sk)
+{
+	struct bbr3_flow *flow = bbr3_sock_flow(sk);
+	const struct tcp_sock *tp = tcp_sk(sk);
+
+	if (flow) {
+		bbr3_on_spurious_loss(&flow->model, tp->delivered);
+		flow->seen_lost = tp->lost;
+		flow->losses.used = 0;
+	}
+	return tcp_snd_cwnd(tp);
+}
+EXPORT_SYMBOL_GPL(bbr3_sock_undo_cwnd);
+
+/* The window can double while a recovery still holds a window of data. */
+u32 bbr3_sock_sndbuf_expand(struct sock *sk)
+{
+	return 3;
+}
+EXPORT_SYMBOL_GPL(bbr3_sock_sndbuf_expand);
+
+size_t bbr3_sock_get_info(struct sock *sk, u32 ext, int *attr, union tcp_cc_info *info)
+{
+	const struct bbr3_sock *ca = inet_csk_ca(sk);
+
+	/* A request has only eight bits, so ss asks for every algorithm as Vegas. */
+	if (!(ext & (BIT(INET_DIAG_BBRINFO - 1) | BIT(INET_DIAG_VEGASINFO - 1))))
+		return 0;
+	info->bbr = data_race(ca->info);
+	*attr = INET_DIAG_BBRINFO;
+	return sizeof(info->bbr);
+}
+EXPORT_SYMBOL_GPL(bbr3_sock_get_info);
+
+MODULE_DESCRIPTION("BBRv3, shared by the bbr3 and bbr3vanilla congestion controls");
+MODULE_LICENSE("GPL");

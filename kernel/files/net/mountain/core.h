@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What all parts share: the master switch, and each network namespace's settings and counters. */
+#ifndef _MOUNTAIN_CORE_H
+#define _MOUNTAIN_CORE_H
+
+#include <linux/sysctl.h>
+#include <net/netns/generic.h>
+#include <net/sock.h>
+
+/* Each brake's block is in the order of enum mountain_brake_counter. */
+enum mountain_brake_counter {
+	MOUNTAIN_BRAKE_HOLDING,		/* connections, now */
+	MOUNTAIN_BRAKE_ENGAGED,
+	MOUNTAIN_BRAKE_LONGER_PATH,
+	MOUNTAIN_BRAKE_RIVAL,
+	MOUNTAIN_BRAKE_CALM,
+	MOUNTAIN_BRAKE_COUNTERS,
+};
+
+enum mountain_counter {
+	MOUNTAIN_BBR3_BRAKE,
+	MOUNTAIN_BBR3_PACING_CUTS = MOUNTAIN_BBR3_BRAKE + MOUNTAIN_BRAKE_COUNTERS,
+	MOUNTAIN_BBR3_CWND_CUTS,
+	MOUNTAIN_RX_BRAKE,
+	MOUNTAIN_RX_NO_TIMESTAMPS = MOUNTAIN_RX_BRAKE + MOUNTAIN_BRAKE_COUNTERS,
+	MOUNTAIN_RX_SHORT_PATH,
+	MOUNTAIN_RX_OPTED_OUT,
+	MOUNTAIN_ALLOC_FAILURES,
+	MOUNTAIN_COUNTERS,
+};
+
+struct mountain_counters {
+	long value[MOUNTAIN_COUNTERS];
+};
+
+struct mountain_net {
+	struct mountain_counters __percpu *counters;
+	struct ctl_table_header *rx_sysctl;
+	struct ctl_table rx_table;
+	u8 rx_brake;
+};
+
+extern unsigned int mountain_net_id;
+
+static inline struct mountain_net *mountain_net(const struct net *net)
+{
+	return net_generic(net, mountain_net_id);
+}
+
+bool mountain_is_off(void);
+void mountain_count(const struct sock *sk, enum mountain_counter counter, long change);
+void mountain_count_brake(const struct sock *sk, enum mountain_counter brake, u32 events,
+			  bool held, bool holds);
+
+int mountain_counters_init(struct net *net);
+void mountain_counters_exit(struct net *net);
+
+#endif /* _MOUNTAIN_CORE_H */

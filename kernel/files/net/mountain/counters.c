@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Counters of every part, per network namespace, shown in /proc/net/mountain. */
+#include <linux/proc_fs.h>
+#include <linux/seq_file.h>
+#include <linux/seq_file_net.h>
+
+#include "core.h"
+#include "governor.h"
+
+#define BRAKE_NAMES(brake, prefix)						\
+	[(brake) + MOUNTAIN_BRAKE_HOLDING]	= prefix "_holding",		\
+	[(brake) + MOUNTAIN_BRAKE_ENGAGED]	= prefix "_engaged",		\
+	[(brake) + MOUNTAIN_BRAKE_LONGER_PATH]	= prefix "_longer_path",	\
+	[(brake) + MOUNTAIN_BRAKE_RIVAL]	= prefix "_let_go_rival",	\
+	[(brake) + MOUNTAIN_BRAKE_CALM]		= prefix "_let_go_calm"
+
+static const char * const names[MOUNTAIN_COUNTERS] = {
+	BRAKE_NAMES(MOUNTAIN_BBR3_BRAKE, "bbr3"),
+	[MOUNTAIN_BBR3_PACING_CUTS]	= "bbr3_pacing_cuts",
+	[MOUNTAIN_BBR3_CWND_CUTS]	= "bbr3_cwnd_cuts",
+	BRAKE_NAMES(MOUNTAIN_RX_BRAKE, "rx"),
+	[MOUNTAIN_RX_NO_TIMESTAMPS]	= "rx_skipped_no_timestamps",
+	[MOUNTAIN_RX_SHORT_PATH]	= "rx_skipped_short_path",
+	[MOUNTAIN_RX_OPTED_OUT]		= "rx_skipped_opted_out",
+	[MOUNTAIN_ALLOC_FAILURES]	= "alloc_failures",
+};
+
+void mountain_count(const struct sock *sk, enum mountain_counter counter, long change)
+{
+	this_cpu_add(mountain_net(sock_net(sk))->counters->value[counter], change);
+}
+EXPORT_SYMBOL_GPL(mountain_count);
+
+/* Count a governor's @events, and whether it @held the window before them and @holds it now. */
+void mountain_count_brake(const struct sock *sk, enum mountain_counter brake, u32 events,
+			  bool held, bool holds)
+{
+	if (held != holds)
+		mountain_count(sk, brake + MOUNTAIN_BRAKE_HOLDING, holds ? 1 : -1);
+	if (events & GOVERNOR_ENGAGED)
+		mountain_count(sk, brake + MOUNTAIN_BRAKE_ENGAGED, 1);
+	if (events & GOVERNOR_LONGER_PATH)
+		mountain_count(sk, brake + MOUNTAIN_BRAKE_LONGER_PATH, 1);
+	if (events & GOVERNOR_RIVAL)
+		mountain_count(sk, brake + MOUNTAIN_BRAKE_RIVAL, 1);
+	if (events & GOVERNOR_CALM)
+		mountain_count(sk, brake + MOUNTAIN_BRAKE_CALM, 1);
+}
+EXPORT_SYMBOL_GPL(mountain_count_brake);
+
+static int __maybe_unused counters_show(struct seq_file *seq, void *unused)
+{
+	const struct mountain_net *mountain = mountain_net(seq_file_single_net(seq));
+	int counter, cpu;
+
+	for (counter = 0; counter < MOUNTAIN_COUNTERS; counter++) {
+		unsigned long sum = 0;
+
+		for_each_possible_cpu(cpu)
+			sum += READ_ONCE(per_cpu_ptr(mountain->counters, cpu)->value[counter]);
+		seq_printf(seq, "%s %lu\n", names[counter], sum);
+	}
+	return 0;
+}
+
+int mountain_counters_init(struct net *net)
+{
+	struct mountain_net *mountain = mountain_net(net);
+
+	mountain->counters = alloc_percpu(struct mountain_counters);
+	if (!mountain->counters)
+		return -ENOMEM;
+#ifdef CONFIG_PROC_FS
+	if (!proc_create_net_single("mountain", 0444, net->proc_net, counters_show, NULL)) {
+		free_percpu(mountain->counters);
+		return -ENOMEM;
+	}
+#endif
+	return 0;
+}
+
+void mountain_counters_exit(struct net *net)
+{
+	remove_proc_entry("mountain", net->proc_net);
+	free_percpu(mountain_net(net)->counters);
+}

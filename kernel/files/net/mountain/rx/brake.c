@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The download brake: steer any TCP sender through the window that we advertise.
+ *
+ * The governor (../governor.c) chooses the window. It learns the round-trip
+ * time from the sender's echoes of our timestamps, and the one-way delay from
+ * the sender's own; a connection without timestamps is left alone.
+ *
+ * All of this runs under the socket's lock.
+ */
+#include <linux/slab.h>
+#include <net/mountain.h>
+#include <net/tcp.h>
+
+#include "../core.h"
+#include "../governor.h"
+#include "window.h"
+
+/* Most connections never receive this much, and need no state. */
+#define START_BYTES	(16 * 1024)
+/* Timestamps count milliseconds, too coarse to find a queue on a shorter path. */
+#define MIN_PATH_US	2000
+
+struct mountain_rx {
+	u32 limit;		/* from @highest_seq on, in whole units of the window scale */
+	u32 highest_seq;	/* the end of the newest data, in order or not */
+	u32 last_echo;
+	u32 carry;
+	bool sender_paused;
+	struct mountain_governor governor;
+};
+
+static void release(struct sock *sk)
+{
+	struct tcp_sock *tp = tcp_sk(sk);
+
+	if (!tp->mountain_rx)
+		return;
+	mountain_count_brake(sk, MOUNTAIN_RX_BRAKE, 0,
+			     tp->mountain_rx->governor.mode == GOVERNOR_HOLD, false);
+	kfree(tp->mountain_rx);
+	tp->mountain_rx = NULL;
+}
+
+/* The connection has ended; the socket may be used for another. */
+void mountain_rx_reset(struct sock *sk)
+{
+	release(sk);
+	tcp_sk(sk)->mountain_rx_skip = false;
+}
+
+static void skip(struct sock *sk, enum mountain_counter reason)
+{
+	release(sk);
+	tcp_sk(sk)->mountain_rx_skip = true;
+	mountain_count(sk, reason, 1);
+}
+
+/* The owner has set a window clamp. Sockets that a listener accepts inherit this. */
+void mountain_rx_opt_out(struct sock *sk)
+{
+	if (!mountain_is_off() && !tcp_sk(sk)->mountain_rx_skip)
+		skip(sk, MOUNTAIN_RX_OPTED_OUT);
+}
+
+/* Returns false, and ends the brake, for a connection that it must leave alone. */
+static bool eligible(struct sock *sk, const struct sk_buff *skb, u32 base_rtt_us)
+{
+	if (!tcp_sk(sk)->rx_opt.tstamp_ok)
+		skip(sk, MOUNTAIN_RX_NO_TIMESTAMPS);
+	else if (base_rtt_us < MIN_PATH_US || skb->skb_iif == LOOPBACK_IFINDEX)
+		skip(sk, MOUNTAIN_RX_SHORT_PATH);
+	/* MPTCP's subflows share one window, and lossy needs a huge one. */
+	else if (sk_is_mptcp(sk) || !strcmp(inet_csk(sk)->icsk_ca_ops->name, "lossy"))
+		skip(sk, MOUNTAIN_RX_OPTED_OUT);
+	return !tcp_sk(sk)->mountain_rx_skip;
+}
+
+static void start(struct sock *sk, const struct sk_buff *skb)
+{
+	struct tcp_sock *tp = tcp_sk(sk);
+	struct mountain_rx *rx;
+
+	if (tp->bytes_received < START_BYTES || !eligible(sk, skb, tcp_min_rtt(tp)))
+		return;
+	rx = kzalloc(sizeof(*rx), GFP_ATOMIC | __GFP_NOWARN);
+	if (!rx) {
+		mountain_count(sk, MOUNTAIN_ALLOC_FAILURES, 1);
+		return;
+	}
+	rx->limit = GOVERNOR_NO_LIMIT;
+	rx->highest_seq = tp->rcv_nxt;
+	rx->last_echo = tp->rx_opt.rcv_tsecr;
+	mountain_governor_init(&rx->governor, tp->tcp_mstamp, tcp_min_rtt(tp));
+	tp->mountain_rx = rx;
+}
+
+/* Only the first segment to echo a timestamp was sent in answer to it, and not
+ * even that one if the sender had run out of data. Counting from the start of
+ * our timestamp's millisecond errs upward, which the governor's minimum removes.
+ */
+static u32 rtt_sample_us(const struct tcp_sock *tp, struct mountain_rx *rx)
+{
+	u32 echo = tp->rx_opt.rcv_tsecr;
+	s32 rtt_us;
+
+	if (!tp->rx_opt.saw_tstamp || !echo || echo == rx->last_echo)
+		return 0;
+	rx->last_echo = echo;
+	rtt_us = (u32)tp->tcp_mstamp - (tp->tcp_usec_ts ? echo : echo * (u32)USEC_PER_MSEC);
+	return rx->sender_paused ? 0 : max(rtt_us, 0);
+}
+
+/* How far the newest data is ahead of a hole. The sender does not count that as
+ * in flight, so a window that did would stall it at every loss. Without SACK it
+ * cannot know, and would take a growing window for an update, not a duplicate ACK.
+ */
+static u32 beyond_hole(const struct tcp_sock *tp)
+{
+	s32 span = tp->mountain_rx->highest_seq - tp->rcv_nxt;
+
+	return span > 0 && tcp_is_sack(tp) && !RB_EMPTY_ROOT(&tp->out_of_order_queue) ? span : 0;
+}
+
+static void update(struct sock *sk, const struct sk_buff *skb)
+{
+	struct tcp_sock *tp = tcp_sk(sk);
+	struct mountain_rx *rx = tp->mountain_rx;
+	struct mountain_governor *gov = &rx->governor;
+	u32 mss = max_t(u32, inet_csk(sk)->icsk_ack.rcv_mss, TCP_MIN_MSS);
+	u32 offered = tcp_receive_window(tp), old_limit = gov->limit, events;
+	bool held = gov->mode == GOVERNOR_HOLD;
+	struct governor_sample sample = {
+		.now_us		= tp->tcp_mstamp,
+		.bytes		= skb->len,
+		.mss		= mss,
+		.rtt_us		= rtt_sample_us(tp, rx),
+		.one_way_us	= tp->tcp_mstamp - tp->rx_opt.rcv_tsval * USEC_PER_MSEC,
+		.has_one_way	= true,
+		.app_limited	= rx->sender_paused,
+	};
+
+	rx->sender_paused = skb->len % mss;
+	if (after(TCP_SKB_CB(skb)->end_seq, rx->highest_seq) || before(rx->highest_seq, tp->rcv_nxt))
+		rx->highest_seq = TCP_SKB_CB(skb)->end_seq;
+	/* Up to a unit is only rounding. */
+	sample.committed = offered - min(offered, beyond_hole(tp) + (1U << tp->rx_opt.rcv_wscale));
+
+	events = mountain_governor_update(gov, &sample);
+	if (!events && gov->limit == old_limit)
+		return;
+	mountain_count_brake(sk, MOUNTAIN_RX_BRAKE, events, held, gov->mode == GOVERNOR_HOLD);
+	if (gov->limit == GOVERNOR_NO_LIMIT)
+		rx->limit = GOVERNOR_NO_LIMIT;
+	else
+		rx->limit = rx_window_dither(gov->limit, tp->rx_opt.rcv_wscale, mss, &rx->carry);
+	eligible(sk, skb, gov->base_rtt_us);
+}
+
+void __mountain_rx_data(struct sock *sk, const struct sk_buff *skb)
+{
+	if (!READ_ONCE(mountain_net(sock_net(sk))->rx_brake))
+		release(sk);
+	else if (tcp_sk(sk)->mountain_rx)
+		update(sk, skb);
+	else
+		start(sk, skb);
+}
+
+u32 __mountain_rx_window(const struct sock *sk, u32 window)
+{
+	const struct tcp_sock *tp = tcp_sk(sk);
+	u32 limit = tp->mountain_rx->limit;
+
+	if (limit >= window)
+		return window;
+	return rx_window_choose(limit + beyond_hole(tp), window, tcp_receive_window(tp),
+				tp->rx_opt.rcv_wscale);
+}
+
+bool __mountain_rx_defer_ack(const struct sock *sk)
+{
+	const struct tcp_sock *tp = tcp_sk(sk);
+
+	return rx_window_needs_more(tp->mountain_rx->limit, tp->rcv_wnd, tp->rcv_nxt - tp->rcv_wup,
+				    tp->rx_opt.rcv_wscale);
+}
