@@ -71,6 +71,7 @@ class Trial(msgspec.Struct, kw_only=True):
     probes: list[Probe] = []  # the first is the trial's latency
     flows: list[Flow] = []
     counters: dict[str, int] = {}  # /proc/net/mountain of the host under test
+    power_w: dict[str, float] = {}  # means, under turbostat's names
     warnings: list[str] = []
 
 

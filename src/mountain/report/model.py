@@ -62,6 +62,7 @@ class Measurement:
     cross_traffic: dict[str, Transfer] = field(default_factory=dict)
     tcp_flows: list[Flow] = field(default_factory=list)  # those with the sender's state
     started_s: float | None = None  # Unix time, only where the path can drift between runs
+    power_w: dict[str, float] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
     def probe(self, name: str | None) -> Delays | None:

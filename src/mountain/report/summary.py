@@ -52,6 +52,7 @@ class InputSummary(msgspec.Struct, kw_only=True):
     throughput: Throughput | None
     further_probes: list[ProbeSummary]
     cross_traffic: dict[str, TransferSummary]
+    power_w: dict[str, float]
     warnings: list[str]
 
 
@@ -95,8 +96,17 @@ def _input(source: Input, threshold_ms: float) -> InputSummary:
         throughput=Throughput(up=up, down=down) if up or down else None,
         further_probes=[_probe(source.probes(n), threshold_ms) for n in source.further_probes],
         cross_traffic={name: _transfer(runs) for name, runs in cross.items()},
+        power_w=_power(source),
         warnings=list(dict.fromkeys(text for run in source.runs for text in run.warnings)),
     )
+
+
+def _power(source: Input) -> dict[str, float]:
+    names = dict.fromkeys(name for run in source.runs for name in run.power_w)
+    return {
+        name: statistics.median(run.power_w[name] for run in source.runs if name in run.power_w)
+        for name in names
+    }
 
 
 def _probe(runs: Sequence[Delays], threshold_ms: float) -> ProbeSummary:

@@ -61,8 +61,19 @@ def _section(report: Report, scenario: str | None) -> Section:
         tables=[_trimmed(table) for table in tables if table.rows],
         notes=[printable(note) for note in dict.fromkeys(notes)],
         verdicts=[printable(verdict_text.headline(each)) for each in comparisons],
-        warnings=[printable(f"{each.name}: {text}") for each in inputs for text in each.warnings],
+        warnings=[printable(text) for text in _warnings(inputs)],
     )
+
+
+def _warnings(inputs: Sequence[InputSummary]) -> list[str]:
+    """What holds for every arm of a bench run is said once, without a name."""
+    shared = [
+        text
+        for text in inputs[0].warnings
+        if all(each.source == "bench" and text in each.warnings for each in inputs)
+    ]
+    own = [f"{i.name}: {text}" for i in inputs for text in i.warnings if text not in shared]
+    return shared + own
 
 
 def _subtitle(inputs: Sequence[InputSummary]) -> str:
@@ -94,6 +105,11 @@ def _tables(inputs: Sequence[InputSummary], threshold_ms: float) -> Iterator[Tab
     for name in dict.fromkeys(probe.name for each in inputs for probe in each.further_probes):
         rows = [(i.name, probe) for i in inputs for probe in i.further_probes if probe.name == name]
         yield from _probes(f"{name}: ", rows, threshold_ms)
+    parts = list(dict.fromkeys(part for each in inputs for part in each.power_w))
+    yield Table(
+        ["Power, W", *parts],
+        [[i.name, *(figure(i.power_w.get(part)) for part in parts)] for i in inputs if i.power_w],
+    )
 
 
 def _transfers(title: str, rows: Sequence[tuple[str, TransferSummary]]) -> Table:

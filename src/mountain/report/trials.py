@@ -70,6 +70,7 @@ def _measurement(trial: Trial) -> Measurement:
         tcp_flows=[flow for flow in own if flow.tcp and flow.time_s],
         # The lab runs in virtual time, where the hour of a trial makes no difference.
         started_s=_started_s(trial) if trial.origin == "bench" else None,
+        power_w=trial.power_w,
         warnings=trial.warnings,
     )
 
