@@ -1,0 +1,56 @@
+"""Probe latency on a fixed schedule, however many replies are outstanding."""
+
+import math
+import time
+from collections.abc import Callable
+
+from mountain.bench.echo import Echo
+from mountain.results import Probe
+
+# After the last probe, replies get this long, or twice the longest RTT, before they are lost.
+_GRACE_S = 2.0
+
+
+def run(echo: Echo, interval_s: float, more: Callable[[int, float], bool]) -> Probe:
+    """Before each probe, `more` is told how many were sent and how many seconds have passed."""
+    probe = Probe(name="ping", sent_s=[], delay_ms=[])
+    start = time.monotonic()
+    outstanding: set[int] = set()
+
+    def elapsed() -> float:
+        return time.monotonic() - start
+
+    def collect(until_s: float) -> None:
+        for number, rtt_ms in echo.receive(max(until_s - elapsed(), 0)):
+            probe.delay_ms[number] = round(rtt_ms, 4)
+            outstanding.discard(number)
+
+    slot = 0
+    while more(number := len(probe.sent_s), elapsed()):
+        probe.sent_s.append(round(elapsed(), 6))
+        probe.delay_ms.append(None)
+        outstanding.add(number)
+        echo.send(number)
+        # After a stall, skip the slots that have passed: a burst would measure one moment.
+        slot = max(slot + 1, math.ceil(elapsed() / interval_s))
+        collect(slot * interval_s)
+        while elapsed() < slot * interval_s:
+            collect(slot * interval_s)
+    until_s = elapsed() + max(_GRACE_S, 2 * max(replies_ms(probe), default=0) / 1000)
+    while outstanding and elapsed() < until_s:
+        collect(until_s)
+    return probe
+
+
+def replies_ms(probe: Probe) -> list[float]:
+    return [delay for delay in probe.delay_ms if delay is not None]
+
+
+def between(probe: Probe, from_s: float, until_s: float) -> Probe:
+    """The probes of this window, with times counted from its start."""
+    kept = [i for i, sent_s in enumerate(probe.sent_s) if from_s <= sent_s < until_s]
+    return Probe(
+        name=probe.name,
+        sent_s=[round(probe.sent_s[i] - from_s, 6) for i in kept],
+        delay_ms=[probe.delay_ms[i] for i in kept],
+    )

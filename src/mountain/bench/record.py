@@ -1,0 +1,42 @@
+"""The settings of this machine that bear on a result."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from mountain.bench import qdisc, sysctl, tools
+from mountain.errors import MountainError
+
+_SYSCTLS = ("net.mountain.*", "net.core.*", "net.ipv4.tcp_*", "net.ipv4.lowpower_*")
+_CPUFREQ = Path("/sys/devices/system/cpu/cpufreq")
+
+
+def settings(device: str) -> dict[str, Any]:
+    """None stands for unknown. Results get shared, so keys and most boot arguments stay out."""
+    sysctls = {key: value for each in _SYSCTLS for key, value in sysctl.matching(each).items()}
+    boot = Path("/proc/cmdline").read_text(errors="replace").split()
+    return {
+        "boot_arguments": [word for word in boot if word.startswith("mountain")],
+        "device": device,
+        "qdisc": _optional(lambda: qdisc.describe(device)),
+        "offloads": _optional(lambda: _offloads(device)),
+        "sysctls": {key: value for key, value in sysctls.items() if not key.endswith("_key")},
+        "cpu_governors": _optional(_governors),
+    }
+
+
+def _optional(read: Callable[[], object]) -> object:
+    try:
+        return read() or None
+    except (MountainError, OSError):
+        return None
+
+
+def _offloads(device: str) -> dict[str, bool]:
+    features = tools.output("ethtool", "--show-features", device, package="ethtool")
+    return {name: state == "on" for name, state in re.findall(r"(?m)^(\S+): (on|off)", features)}
+
+
+def _governors() -> list[str]:
+    return sorted({path.read_text().strip() for path in _CPUFREQ.glob("*/scaling_governor")})
