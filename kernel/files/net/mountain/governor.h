@@ -41,10 +41,12 @@ struct mountain_governor {
 	u64 last_us;
 	u64 epoch_start_us;
 	u64 epoch_bytes;
+	u64 epoch_bunch_sum;
 	u64 epoch_rtt_sum_us;
+	s64 epoch_one_way_sum_us;
 	u32 epoch_samples;
 	u32 epoch_rtt_us;	/* lowest */
-	u32 epoch_one_way_us;	/* lowest */
+	s32 epoch_one_way_us;	/* lowest, above the base */
 	u32 epoch_length_us;
 	u32 limit;		/* the output: bytes in flight */
 	u8 mode;
@@ -59,6 +61,7 @@ struct mountain_governor {
 	u32 lift_us;		/* delay above the base that is not ours */
 	u32 trusted_lift_us;	/* before the last failed test */
 	u32 jitter_us;
+	u32 reserve_us;
 	u64 peak_rate;
 
 	/* The last epoch. Rates are in bytes per second. */
@@ -79,15 +82,17 @@ struct mountain_governor {
 	/* Tests */
 	u64 next_test_us;
 	u64 test_until_us;
-	u64 doubt_until_us;
+	u8 passes;
 	u32 test_window;
-	u32 test_queue_us;	/* lowest */
-	u32 test_rtt_us;	/* at its start */
-	u32 expected_fall_us;
+	u32 test_low_us;
+	u32 test_high_us;
 	u32 yield_queue_us;
-	u8 failed_tests;
+	u8 flat_tests;
+	bool probation;
+	bool skip_test;
 };
 
+extern int P[8];
 void mountain_governor_init(struct mountain_governor *gov, u64 now_us, u32 rtt_us);
 u32 mountain_governor_update(struct mountain_governor *gov, const struct governor_sample *sample);
 

@@ -43,6 +43,11 @@ u32 bbr3_brake_update(struct bbr3_brake *brake, const struct bbr3_brake_params *
 	struct mountain_governor *gov = &brake->governor;
 	u32 events = mountain_governor_update(gov, sample), cut;
 
+	/* The governor's test has done ProbeRTT's job, at a fraction of the cost. */
+	if (events & GOVERNOR_DRAINED && bbr->state != BBR3_PROBE_RTT) {
+		bbr->probe_rtt_min_us = gov->base_rtt_us + gov->lift_us;
+		bbr->probe_rtt_min_stamp_us = sample->now_us;
+	}
 	if (!(events & GOVERNOR_EPOCH))
 		return events;
 
@@ -57,9 +62,20 @@ u32 bbr3_brake_update(struct bbr3_brake *brake, const struct bbr3_brake_params *
 		events |= BBR3_BRAKE_CWND_CUT;
 	}
 
-	/* The governor's test has done ProbeRTT's job, at a fraction of the cost. */
-	if (events & GOVERNOR_DRAINED && bbr->state != BBR3_PROBE_RTT) {
-		bbr->probe_rtt_min_us = gov->base_rtt_us + gov->lift_us;
+	if (events & GOVERNOR_RIVAL) {
+		bbr->full_bw_reached = false;
+		bbr->full_bw_now = false;
+		bbr->full_bw = 0;
+		bbr->full_bw_count = 0;
+		bbr->state = BBR3_STARTUP;
+		bbr->bw_shortterm = BBR3_INFINITE;
+		bbr->inflight_shortterm = BBR3_INFINITE;
+		bbr->inflight_longterm = BBR3_INFINITE;
+	}
+	if (events & (GOVERNOR_RIVAL | GOVERNOR_LONGER_PATH)) {
+		bbr->min_rtt_us = gov->epoch_rtt_us == U32_MAX ? gov->rtt_us : gov->epoch_rtt_us;
+		bbr->probe_rtt_min_us = bbr->min_rtt_us;
+		bbr->min_rtt_stamp_us = sample->now_us;
 		bbr->probe_rtt_min_stamp_us = sample->now_us;
 	}
 	return events;
@@ -70,7 +86,7 @@ u32 bbr3_brake_update(struct bbr3_brake *brake, const struct bbr3_brake_params *
  */
 static bool may_probe(const struct bbr3_brake *brake, const struct bbr3 *bbr)
 {
-	return brake->governor.boost && bbr->bw_shortterm == BBR3_INFINITE &&
+	return brake->governor.mode == GOVERNOR_HOLD && bbr->bw_shortterm == BBR3_INFINITE &&
 	       !bbr->prev_probe_too_high && bbr->state != BBR3_PROBE_RTT;
 }
 
@@ -84,7 +100,7 @@ void bbr3_brake_apply(const struct bbr3_brake *brake, struct bbr3 *bbr, u32 mss,
 		return;
 
 	if (may_probe(brake, bbr))
-		gain = max(gain, PROBE_GAIN);
+		gain = gov->boost ? max(gain, PROBE_GAIN) : P[0] > 1000 ? BBR3_GAIN(P[0] - 1000) : max(gain, BBR3_GAIN(P[0] ?: 103));
 	gain = max(gain * (UNITY - brake->pacing_cut) / UNITY, 1U);
 	if (gain != output->pacing_gain) {
 		output->pacing_rate = bbr3_pacing_rate(bbr3_bw(bbr), gain, mss);

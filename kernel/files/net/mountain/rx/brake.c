@@ -181,6 +181,7 @@ bool __mountain_rx_defer_ack(const struct sock *sk)
 {
 	const struct tcp_sock *tp = tcp_sk(sk);
 
-	return rx_window_needs_more(tp->mountain_rx->limit, tp->rcv_wnd, tp->rcv_nxt - tp->rcv_wup,
+	return !tp->mountain_rx->sender_paused &&
+	       rx_window_needs_more(tp->mountain_rx->limit, tp->rcv_wnd, tp->rcv_nxt - tp->rcv_wup,
 				    tp->rx_opt.rcv_wscale);
 }
