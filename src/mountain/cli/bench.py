@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from mountain.bench.request import Mode
 
 _MODE_NAMES = {"iperf3": "iperf3 servers", "while": "--while", "ping": "--ping-only"}
+_LONGEST_LOADED_INTERVAL_MS = 1000
 _ONLY_FOR = {
     "streams": ("iperf3",),
     "load_s": ("iperf3", "while"),
@@ -100,6 +101,8 @@ def command(
         _undo(dry_run=dry_run, as_json=as_json)
         return
     mode = _mode(targets, ping_only=ping_only, during=during)
+    if mode != "ping" and interval_ms > _LONGEST_LOADED_INTERVAL_MS:
+        raise click.UsageError(f"under load, --interval is at most {_LONGEST_LOADED_INTERVAL_MS}")
 
     from mountain.bench import command as user_command
     from mountain.bench import plan
