@@ -125,5 +125,5 @@ def _stream_line(number: int, stream: Stream, network: Network) -> str:
         )
     return (
         f"tcp {ends} {stream.size_bytes} {_ns(stream.interval_s)} {spec.reconnect:d} "
-        f"{round((spec.read_mbit or 0) * 125_000)} {spec.window_clamp_bytes or 0}"
+        f"{round((spec.read_mbit or 0) * 125_000)} {spec.window_clamp_bytes or 0} {spec.nodelay:d}"
     )

@@ -97,6 +97,7 @@ class Flow(_Ends, kw_only=True):
     size_bytes: Annotated[int, Meta(ge=16, le=2**40)] | None = None
     interval_ms: Interval | None = None
     reconnect: bool = False
+    nodelay: bool = False
     read_mbit: Mbit | None = None
     window_clamp_bytes: Bytes | None = None
 

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 obj-$(CONFIG_MOUNTAIN)			+= mountain.o
-mountain-y				:= core.o counters.o governor.o
+mountain-y				:= core.o counters.o governor.o meter.o
 mountain-$(CONFIG_MOUNTAIN_DEFAULTS)	+= defaults.o
 mountain-$(CONFIG_MOUNTAIN_RX_BRAKE)	+= rx/brake.o rx/sysctl.o
 

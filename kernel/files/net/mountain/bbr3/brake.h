@@ -10,7 +10,7 @@
 #define BBR3_BRAKE_PACING_CUT	BIT(16)
 #define BBR3_BRAKE_CWND_CUT	BIT(17)
 
-/* All in percent, 0 to 100. */
+/* In percent, and changed at run time: @alpha and @floor up to 100, @ceiling up to 90. */
 struct bbr3_brake_params {
 	unsigned int alpha;
 	unsigned int ceiling;
@@ -19,12 +19,12 @@ struct bbr3_brake_params {
 
 struct bbr3_brake {
 	struct mountain_governor governor;
-	u64 prev_rate;		/* bytes per second */
+	u64 earlier_rate;	/* in the epoch before the meter's previous one */
 	u32 pacing_cut;		/* stage one, as a gain */
 };
 
 u32 bbr3_brake_update(struct bbr3_brake *brake, const struct bbr3_brake_params *params,
-		      struct bbr3 *bbr, const struct governor_sample *sample);
+		      struct bbr3 *bbr, const struct mountain_sample *sample);
 void bbr3_brake_apply(const struct bbr3_brake *brake, struct bbr3 *bbr, u32 mss,
 		      struct bbr3_output *output);
 

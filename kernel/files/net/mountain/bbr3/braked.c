@@ -67,23 +67,17 @@ static void update_brake(struct sock *sk, struct bbr3_flow *flow, const struct r
 	struct bbr3_brake *brake = brake_of(flow);
 	bool held = brake->governor.mode == GOVERNOR_HOLD;
 	const struct tcp_sock *tp = tcp_sk(sk);
-	struct governor_sample sample = {
+	struct mountain_sample sample = {
 		.now_us		= ack->now_us,
-		.bytes		= ack->newly_acked * ack->mss,
+		.bytes		= min_t(u64, (u64)ack->newly_acked * ack->mss, METER_MAX_BYTES),
 		.mss		= ack->mss,
-		.committed	= ack->inflight * ack->mss,
+		.committed	= min_t(u64, (u64)ack->inflight * ack->mss, METER_MAX_BYTES),
 		.rtt_us		= rs->is_ack_delayed ? 0 : max(ack->rtt_us, 0),
 		/* From our sending of the packet to the peer's stamping of its ACK */
 		.one_way_us	= tp->rx_opt.rcv_tsval * USEC_PER_MSEC - ack->now_us + ack->rtt_us,
 		.has_one_way	= tp->rx_opt.saw_tstamp,
-		.app_limited	= ack->app_limited,
 	};
-	const struct bbr3_brake_params now = {
-		.alpha		= READ_ONCE(params.alpha),
-		.ceiling	= READ_ONCE(params.ceiling),
-		.floor		= READ_ONCE(params.floor),
-	};
-	u32 events = bbr3_brake_update(brake, &now, &flow->model, &sample);
+	u32 events = bbr3_brake_update(brake, &params, &flow->model, &sample);
 
 	if (!(events & ~GOVERNOR_EPOCH))
 		return;

@@ -457,7 +457,9 @@ static bool time_to_probe(const struct bbr3 *bbr, const struct bbr3_ack *ack)
 
 static bool time_to_go_down(struct bbr3 *bbr, const struct bbr3_ack *ack)
 {
-	if (bbr->prev_probe_too_high && ack->inflight + ack->newly_acked >= bbr->inflight_longterm) {
+	u32 prior_inflight = ack->inflight + ack->newly_acked;
+
+	if (bbr->prev_probe_too_high && prior_inflight >= bbr->inflight_longterm) {
 		bbr->prev_probe_precautionary = true;
 		return true;
 	}
@@ -555,6 +557,14 @@ static void update_probe_rtt(struct bbr3 *bbr, const struct bbr3_ack *ack)
 
 /* Outputs */
 
+static void init_pacing_rate(struct bbr3 *bbr, u32 rtt_us, u32 mss)
+{
+	u64 window_bytes = (u64)min_t(u32, bbr->cwnd, SZ_1M) * mss;
+	u64 rate = div_u64(window_bytes * USEC_PER_SEC, rtt_us ?: USEC_PER_MSEC);
+
+	bbr->pacing_rate = mul_u64_u32_shr(rate, gains[BBR3_STARTUP].pacing, BBR3_GAIN_SHIFT) ?: 1;
+}
+
 static void set_pacing_rate(struct bbr3 *bbr, u32 gain, u32 mss)
 {
 	u64 rate = bbr3_pacing_rate(bbr3_bw(bbr), gain, mss);
@@ -593,8 +603,6 @@ static void set_cwnd(struct bbr3 *bbr, const struct bbr3_ack *ack)
 
 void bbr3_init(struct bbr3 *bbr, u64 now_us, u32 delivered, u32 cwnd, u32 srtt_us, u32 mss)
 {
-	u64 window_bytes = (u64)min(cwnd, (u32)SZ_1M) * mss;
-
 	*bbr = (struct bbr3){
 		.state			= BBR3_STARTUP,
 		.undo_state		= BBR3_NO_STATE,
@@ -610,13 +618,14 @@ void bbr3_init(struct bbr3 *bbr, u64 now_us, u32 delivered, u32 cwnd, u32 srtt_u
 		.extra_acked_start_us	= now_us,
 	};
 	reset_shortterm_model(bbr);
-	bbr->pacing_rate = div_u64(window_bytes * USEC_PER_SEC, srtt_us ?: USEC_PER_MSEC);
-	bbr->pacing_rate = mul_u64_u32_shr(bbr->pacing_rate, bbr3_pacing_gain(bbr),
-					   BBR3_GAIN_SHIFT);
+	init_pacing_rate(bbr, srtt_us, mss);
 }
 
 void bbr3_on_ack(struct bbr3 *bbr, const struct bbr3_ack *ack)
 {
+	/* Startup never lowers the rate, so a guess at the RTT must not outlive a sample. */
+	if (bbr->min_rtt_us == BBR3_INFINITE && ack->rtt_us > 0)
+		init_pacing_rate(bbr, ack->rtt_us, ack->mss);
 	note_congestion(bbr, ack);
 	update_rounds(bbr, ack);
 	update_rates(bbr, ack);
@@ -684,3 +693,26 @@ void bbr3_on_spurious_loss(struct bbr3 *bbr, u32 delivered)
 	}
 	bbr->undo_state = BBR3_NO_STATE;
 }
+
+/* Someone else has drained the flow's queue and measured what was left. */
+void bbr3_on_rtt_probed(struct bbr3 *bbr, u64 now_us, u32 rtt_us)
+{
+	bbr->min_rtt_us = rtt_us;
+	bbr->probe_rtt_min_us = rtt_us;
+	bbr->min_rtt_stamp_us = now_us;
+	bbr->probe_rtt_min_stamp_us = now_us;
+}
+EXPORT_SYMBOL_GPL(bbr3_on_rtt_probed);
+
+/* Search for bandwidth as a new flow would. */
+void bbr3_restart(struct bbr3 *bbr)
+{
+	reset_full_bw(bbr, 0);
+	reset_shortterm_model(bbr);
+	bbr->inflight_longterm = BBR3_INFINITE;
+	bbr->full_bw_reached = false;
+	bbr->bw_probe_sample = false;
+	bbr->undo_state = BBR3_NO_STATE;
+	bbr->state = BBR3_STARTUP;
+}
+EXPORT_SYMBOL_GPL(bbr3_restart);

@@ -144,6 +144,10 @@ void bbr3_on_recovery_start(struct bbr3 *bbr);
 void bbr3_on_recovery_end(struct bbr3 *bbr);
 void bbr3_on_spurious_loss(struct bbr3 *bbr, u32 delivered);
 
+/* Not in the draft: for the brake. */
+void bbr3_on_rtt_probed(struct bbr3 *bbr, u64 now_us, u32 rtt_us);
+void bbr3_restart(struct bbr3 *bbr);
+
 /* The model */
 u32 bbr3_max_bw(const struct bbr3 *bbr);
 u32 bbr3_bw(const struct bbr3 *bbr);

@@ -176,15 +176,19 @@ EXPORT_SYMBOL_GPL(bbr3_sock_set_state);
 void bbr3_sock_tx_start(struct sock *sk)
 {
 	struct bbr3_flow *flow = bbr3_sock_flow(sk);
-	const struct tcp_sock *tp = tcp_sk(sk);
+	struct tcp_sock *tp = tcp_sk(sk);
 	u64 rate;
+	u32 cwnd;
 
 	if (!flow || !tp->app_limited)
 		return;
 	rate = flow->model.pacing_rate;
+	cwnd = flow->model.cwnd;
 	bbr3_on_idle_restart(&flow->model, tp->tcp_mstamp, tp->delivered, tp->mss_cache);
 	if (flow->model.pacing_rate != rate)
 		set_pacing_rate(sk, flow->model.pacing_rate);
+	if (flow->model.cwnd != cwnd) /* ProbeRTT ended during the pause */
+		tcp_snd_cwnd_set(tp, min(flow->model.cwnd, tp->snd_cwnd_clamp));
 }
 EXPORT_SYMBOL_GPL(bbr3_sock_tx_start);
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The download brake: steer any TCP sender through the window that we advertise.
  *
- * The governor (../governor.c) chooses the window. It learns the round-trip
+ * The governor (../governor.h) chooses the window. It learns the round-trip
  * time from the sender's echoes of our timestamps, and the one-way delay from
  * the sender's own; a connection without timestamps is left alone.
  *
@@ -24,8 +24,9 @@ struct mountain_rx {
 	u32 limit;		/* from @highest_seq on, in whole units of the window scale */
 	u32 highest_seq;	/* the end of the newest data, in order or not */
 	u32 last_echo;
+	u32 last_rtt_us;
 	u32 carry;
-	bool sender_paused;
+	bool short_segment;
 	struct mountain_governor governor;
 };
 
@@ -94,9 +95,8 @@ static void start(struct sock *sk, const struct sk_buff *skb)
 	tp->mountain_rx = rx;
 }
 
-/* Only the first segment to echo a timestamp was sent in answer to it, and not
- * even that one if the sender had run out of data. Counting from the start of
- * our timestamp's millisecond errs upward, which the governor's minimum removes.
+/* Only the first segment to echo a timestamp was sent in answer to it. Counting
+ * from the start of that millisecond errs upward, which the meter's minimum removes.
  */
 static u32 rtt_sample_us(const struct tcp_sock *tp, struct mountain_rx *rx)
 {
@@ -107,7 +107,13 @@ static u32 rtt_sample_us(const struct tcp_sock *tp, struct mountain_rx *rx)
 		return 0;
 	rx->last_echo = echo;
 	rtt_us = (u32)tp->tcp_mstamp - (tp->tcp_usec_ts ? echo : echo * (u32)USEC_PER_MSEC);
-	return rx->sender_paused ? 0 : max(rtt_us, 0);
+	if (rtt_us <= 0)
+		return 0;
+	/* After a short segment the sender may have waited for data: believe no rise. */
+	if (!rx->short_segment || !rx->last_rtt_us || rtt_us < rx->last_rtt_us ||
+	    tp->tcp_mstamp - rx->governor.meter.last_us < (rtt_us - rx->last_rtt_us) / 2)
+		rx->last_rtt_us = rtt_us;
+	return rx->last_rtt_us;
 }
 
 /* How far the newest data is ahead of a hole. The sender does not count that as
@@ -126,22 +132,22 @@ static void update(struct sock *sk, const struct sk_buff *skb)
 	struct tcp_sock *tp = tcp_sk(sk);
 	struct mountain_rx *rx = tp->mountain_rx;
 	struct mountain_governor *gov = &rx->governor;
-	u32 mss = max_t(u32, inet_csk(sk)->icsk_ack.rcv_mss, TCP_MIN_MSS);
+	u32 mss = max_t(u32, inet_csk(sk)->icsk_ack.rcv_mss, TCP_MSS_DEFAULT);
 	u32 offered = tcp_receive_window(tp), old_limit = gov->limit, events;
+	u32 end_seq = TCP_SKB_CB(skb)->end_seq;
 	bool held = gov->mode == GOVERNOR_HOLD;
-	struct governor_sample sample = {
+	struct mountain_sample sample = {
 		.now_us		= tp->tcp_mstamp,
 		.bytes		= skb->len,
 		.mss		= mss,
 		.rtt_us		= rtt_sample_us(tp, rx),
 		.one_way_us	= tp->tcp_mstamp - tp->rx_opt.rcv_tsval * USEC_PER_MSEC,
 		.has_one_way	= true,
-		.app_limited	= rx->sender_paused,
 	};
 
-	rx->sender_paused = skb->len % mss;
-	if (after(TCP_SKB_CB(skb)->end_seq, rx->highest_seq) || before(rx->highest_seq, tp->rcv_nxt))
-		rx->highest_seq = TCP_SKB_CB(skb)->end_seq;
+	rx->short_segment = skb->len % mss;
+	if (after(end_seq, rx->highest_seq) || RB_EMPTY_ROOT(&tp->out_of_order_queue))
+		rx->highest_seq = end_seq;
 	/* Up to a unit is only rounding. */
 	sample.committed = offered - min(offered, beyond_hole(tp) + (1U << tp->rx_opt.rcv_wscale));
 
@@ -152,8 +158,9 @@ static void update(struct sock *sk, const struct sk_buff *skb)
 	if (gov->limit == GOVERNOR_NO_LIMIT)
 		rx->limit = GOVERNOR_NO_LIMIT;
 	else
-		rx->limit = rx_window_dither(gov->limit, tp->rx_opt.rcv_wscale, mss, &rx->carry);
-	eligible(sk, skb, gov->base_rtt_us);
+		rx->limit = rx_window_dither(gov->limit, tp->rx_opt.rcv_wscale,
+					     max_t(u32, mss, tp->advmss), &rx->carry);
+	eligible(sk, skb, gov->meter.base_rtt_us);
 }
 
 void __mountain_rx_data(struct sock *sk, const struct sk_buff *skb)
@@ -181,7 +188,7 @@ bool __mountain_rx_defer_ack(const struct sock *sk)
 {
 	const struct tcp_sock *tp = tcp_sk(sk);
 
-	return !tp->mountain_rx->sender_paused &&
+	return !tp->mountain_rx->short_segment &&
 	       rx_window_needs_more(tp->mountain_rx->limit, tp->rcv_wnd, tp->rcv_nxt - tp->rcv_wup,
 				    tp->rx_opt.rcv_wscale);
 }

@@ -15,7 +15,7 @@ struct flow {
 	int64_t size, interval;		/* size 0: endless */
 	bool reconnect;			/* a connection for each transfer */
 	int64_t read_rate;		/* bytes a second; 0: at once */
-	int window_clamp;
+	int window_clamp, nodelay;
 
 	struct watch listener, sender, receiver;
 	struct timer offer, sample, read;
@@ -134,6 +134,8 @@ static void start_draining(struct flow *flow, int fd)
 static void attach(struct flow *flow, int fd, bool sends)
 {
 	if (sends) {
+		must(setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &flow->nodelay, sizeof(flow->nodelay)),
+		     "TCP_NODELAY");
 		watch_add(&flow->sender, write_offered, fd, EPOLLOUT | EPOLLET);
 		return;
 	}
@@ -214,6 +216,7 @@ void tcp_plan(void)
 	flow->reconnect = number();
 	flow->read_rate = number();
 	flow->window_clamp = number();
+	flow->nodelay = number();
 
 	fd = socket_in(flow->ends.server, &flow->ends, SOCK_STREAM);
 	must(bind(fd, flow->ends.address->ai_addr, flow->ends.address->ai_addrlen), "bind");
