@@ -22,9 +22,11 @@ bench() {{
     }} 2>&1 >$name.out | tee $name.err # progress on the console shows that the guest lives
 }}
 occupy() {{ # keeps the iperf3 server of this namespace busy
+    ip -netns $1 link set lo up
     ip netns exec $1 iperf3 -c 127.0.0.1 -t 0 -i 0 -b 1K -l 100 --pacing-timer 1000000 >/dev/null &
     occupant=$!
     sleep 1
+    kill -0 $occupant
 }}
 settings() {{
     $as tc -details qdisc show
