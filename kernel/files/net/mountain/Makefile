@@ -12,3 +12,8 @@ tcp_bbr3-y				:= bbr3/brake.o bbr3/braked.o
 
 obj-$(CONFIG_MOUNTAIN_BBR3_VANILLA)	+= tcp_bbr3vanilla.o
 tcp_bbr3vanilla-y			:= bbr3/vanilla.o
+
+obj-$(CONFIG_MOUNTAIN_KUNIT_TEST)	+= mountain_tests.o
+mountain_tests-y			:= tests/pathsim.o tests/draft.o tests/signals.o \
+					   tests/losses.o tests/stages.o tests/governor.o \
+					   tests/window.o tests/extremes.o

@@ -12,6 +12,10 @@
 #include "sock.h"
 
 struct bbr3_sock {
+	/* A route's congestion control can replace one that has already used
+	 * this area, without clearing it. So @flow counts only beside our mark.
+	 */
+	const struct sock *owner;
 	struct bbr3_flow *flow;
 	/* inet_diag reads without the socket's lock, so it must not follow @flow. */
 	struct tcp_bbr_info info;
@@ -23,7 +27,7 @@ struct bbr3_flow *bbr3_sock_flow(const struct sock *sk)
 {
 	const struct bbr3_sock *ca = inet_csk_ca(sk);
 
-	return ca->flow;
+	return ca->owner == sk ? ca->flow : NULL;
 }
 EXPORT_SYMBOL_GPL(bbr3_sock_flow);
 
@@ -32,22 +36,23 @@ static void set_pacing_rate(struct sock *sk, u64 rate)
 	WRITE_ONCE(sk->sk_pacing_rate, min_t(u64, rate, READ_ONCE(sk->sk_max_pacing_rate)));
 }
 
-/* Give the socket a zeroed flow of @size bytes, or return NULL. */
+/* Give a socket that has no flow a zeroed one of @size bytes, or return NULL. */
 struct bbr3_flow *bbr3_sock_start(struct sock *sk, size_t size)
 {
 	struct bbr3_sock *ca = inet_csk_ca(sk);
 	struct tcp_sock *tp = tcp_sk(sk);
-	struct bbr3_flow *flow = ca->flow;
+	struct bbr3_flow *flow;
 
-	if (flow)
-		memset(flow, 0, size);
-	else
-		flow = kzalloc(size, GFP_ATOMIC | __GFP_NOWARN);
+	/* Until it is connected, TCP may drop or clone us without ->release(). */
+	if ((1 << sk->sk_state) & (TCPF_CLOSE | TCPF_LISTEN | TCPF_SYN_SENT))
+		return NULL;
+	flow = kzalloc(size, GFP_ATOMIC | __GFP_NOWARN);
 	if (!flow) {
 		mountain_count(sk, MOUNTAIN_ALLOC_FAILURES, 1);
 		tcp_snd_cwnd_set(tp, BBR3_MIN_CWND);
 		return NULL;
 	}
+	ca->owner = sk;
 	ca->flow = flow;
 	flow->seen_lost = tp->lost;
 	flow->seen_ce = tp->delivered_ce;
@@ -65,7 +70,7 @@ void bbr3_sock_release(struct sock *sk)
 {
 	struct bbr3_sock *ca = inet_csk_ca(sk);
 
-	kfree(ca->flow);
+	kfree(bbr3_sock_flow(sk));
 	ca->flow = NULL;
 }
 EXPORT_SYMBOL_GPL(bbr3_sock_release);
@@ -234,7 +239,7 @@ size_t bbr3_sock_get_info(struct sock *sk, u32 ext, int *attr, union tcp_cc_info
 	/* A request has only eight bits, so ss asks for every algorithm as Vegas. */
 	if (!(ext & (BIT(INET_DIAG_BBRINFO - 1) | BIT(INET_DIAG_VEGASINFO - 1))))
 		return 0;
-	info->bbr = data_race(ca->info);
+	info->bbr = data_race(ca->info); /* a mix of two ACKs' figures does no harm */
 	*attr = INET_DIAG_BBRINFO;
 	return sizeof(info->bbr);
 }
