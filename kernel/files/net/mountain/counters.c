@@ -27,7 +27,9 @@ static const char * const names[MOUNTAIN_COUNTERS] = {
 
 void mountain_count(const struct sock *sk, enum mountain_counter counter, long change)
 {
-	this_cpu_add(mountain_net(sock_net(sk))->counters->value[counter], change);
+	/* A socket of the kernel's own can outlive its namespace's counters. */
+	if (check_net(sock_net(sk)))
+		this_cpu_add(mountain_net(sock_net(sk))->counters->value[counter], change);
 }
 EXPORT_SYMBOL_GPL(mountain_count);
 
@@ -58,6 +60,10 @@ static int __maybe_unused counters_show(struct seq_file *seq, void *unused)
 
 		for_each_possible_cpu(cpu)
 			sum += READ_ONCE(per_cpu_ptr(mountain->counters, cpu)->value[counter]);
+		/* With its hooks off, the download brake keeps its state but holds nothing. */
+		if (counter == MOUNTAIN_RX_BRAKE + MOUNTAIN_BRAKE_HOLDING &&
+		    !READ_ONCE(mountain->rx_brake))
+			sum = 0;
 		seq_printf(seq, "%s %lu\n", names[counter], sum);
 	}
 	return 0;

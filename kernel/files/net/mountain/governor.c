@@ -18,6 +18,7 @@
 #define TEST_PERIOD_RTTS	12
 #define TEST_PERIOD_SHIFT	20	/* and at most once a second */
 #define YIELD_PERIOD_SHIFT	22	/* beside a rival it costs two whole round trips */
+#define BIND_RTTS		16	/* for a window to close, or the test is given up */
 #define JUDGE_RTTS		3
 #define TRUST_PASSES		3	/* until the base, or a longer path, is believed */
 #define FLAT_TESTS		2	/* until a supposed rival is taken for a longer path */
@@ -102,7 +103,7 @@ static void grow(struct mountain_governor *gov, u32 queued, u32 target, u32 mss)
 
 static u64 test_period_us(const struct mountain_governor *gov)
 {
-	int shift = ilog2((u64)meter_path_rtt_us(&gov->meter) * TEST_PERIOD_RTTS) + 1;
+	int shift = ilog2((u64)meter_empty_rtt_us(&gov->meter) * TEST_PERIOD_RTTS) + 1;
 
 	return BIT_ULL(max(shift, gov->mode == GOVERNOR_YIELD ? YIELD_PERIOD_SHIFT :
 								TEST_PERIOD_SHIFT));
@@ -176,13 +177,14 @@ static void start_test(struct mountain_governor *gov, enum governor_test test,
 
 	if (gov->mode == GOVERNOR_HOLD) {
 		window -= min(window, max(window / 8, sample->mss));
-		rtt_us = meter_path_rtt_us(meter) + tolerance_us(meter, sample->mss);
+		rtt_us = meter_empty_rtt_us(meter) + tolerance_us(meter, sample->mss);
 		gov->test_until_us = sample->now_us + min(rtt_us, meter->rtt_us) * 3 / 2;
 	} else {
 		/* Long enough for every yielding flow of this host to have drained. */
 		gov->test_until_us = sample->now_us + 2ULL * meter->rtt_us;
 	}
 	gov->test = test;
+	gov->test_deadline_us = gov->test_until_us + (u64)BIND_RTTS * meter->rtt_us;
 	gov->test_window = max(window, 2 * sample->mss);
 	gov->test_low_us = U32_MAX;
 	meter->length_us = meter_epoch_us(meter);
@@ -203,7 +205,7 @@ static u32 pass_test(struct mountain_governor *gov)
 
 static u32 judge_while_holding(struct mountain_governor *gov, u64 now_us, u32 tolerance)
 {
-	u32 range_us = gov->test_high_us - gov->test_low_us;
+	u32 range_us = gov->test_high_rtt_us - gov->test_low_rtt_us;
 
 	/* No queue of a rival's jumps about like this; a fading radio link does. */
 	if (range_us > gov->test_low_us)
@@ -223,7 +225,7 @@ static u32 judge_while_yielding(struct mountain_governor *gov, u64 now_us, u32 t
 	u32 left_us = gov->test_low_us, events = GOVERNOR_DRAINED;
 
 	if (left_us > tolerance / 2) {
-		bool flat = abs_diff(left_us, gov->last_left_us) <= tolerance / 2;
+		bool flat = abs_diff(left_us, gov->last_left_us) <= NOISE_US + gov->meter.jitter_us;
 
 		gov->last_left_us = left_us;
 		gov->flat_tests = flat ? gov->flat_tests + 1 : 0;
@@ -254,7 +256,8 @@ static u32 test_epoch(struct mountain_governor *gov, const struct mountain_sampl
 	u64 now_us = sample->now_us;
 
 	gov->test_low_us = min(gov->test_low_us, meter->queue_us);
-	gov->test_high_us = max(gov->test_high_us, meter->queue_us);
+	gov->test_low_rtt_us = min(gov->test_low_rtt_us, meter->floor_us);
+	gov->test_high_rtt_us = max(gov->test_high_rtt_us, meter->floor_us);
 
 	if (gov->test == GOVERNOR_DIP || (gov->test == GOVERNOR_WATCH && !over))
 		return 0;
@@ -279,7 +282,8 @@ static u32 test_epoch(struct mountain_governor *gov, const struct mountain_sampl
 	} else if (over) {
 		gov->test = GOVERNOR_JUDGE;
 		gov->test_low_us = meter->queue_us;
-		gov->test_high_us = meter->queue_us;
+		gov->test_low_rtt_us = meter->floor_us;
+		gov->test_high_rtt_us = meter->floor_us;
 		gov->test_until_us = now_us + (u64)JUDGE_RTTS * meter->rtt_us;
 	}
 	gov->test_window = max(min(gov->test_window, unqueued_bytes(gov)), 2 * mss);
@@ -296,7 +300,9 @@ static u32 run_test_clock(struct mountain_governor *gov, const struct mountain_s
 		/* Its time counts only once the sender is bound by it. */
 		if (sample->committed > gov->test_window + gov->test_window / 8 + 2 * sample->mss)
 			gov->test_until_us = max(gov->test_until_us,
-						 now_us + meter_path_rtt_us(meter));
+						 now_us + meter_empty_rtt_us(meter));
+		if (gov->test_until_us > gov->test_deadline_us)
+			return end_test(gov, now_us, 0);
 		if (gov->test == GOVERNOR_DIP && now_us >= gov->test_until_us) {
 			gov->test = GOVERNOR_WATCH;
 			gov->test_until_us = now_us + meter->rtt_us;
@@ -410,6 +416,8 @@ u32 mountain_governor_update(struct mountain_governor *gov, const struct mountai
 	case METER_PAUSE:
 		gov->test = GOVERNOR_NO_TEST;
 		gov->clear_seen_us = sample->now_us;
+		if (sample->now_us >= gov->next_test_us)
+			schedule_test(gov, sample->now_us);
 		break;
 	case METER_EPOCH:
 		gov->trusted_lift_us = min(gov->trusted_lift_us, gov->meter.lift_us);

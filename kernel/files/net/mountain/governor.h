@@ -70,9 +70,11 @@ struct mountain_governor {
 	u64 clear_seen_us;	/* when there was last no sign of a rival */
 
 	u64 test_until_us;
+	u64 test_deadline_us;
 	u32 test_window;
 	u32 test_low_us;	/* of the queue */
-	u32 test_high_us;
+	u32 test_low_rtt_us;	/* of each epoch's floor, while judging */
+	u32 test_high_rtt_us;
 	u32 last_left_us;	/* of the queue, after the previous test while yielding */
 	u8 flat_tests;		/* in a row that left the same */
 	u8 passes;		/* since the last failed test */

@@ -38,8 +38,9 @@ void mountain_meter_init(struct mountain_meter *meter, u64 now_us, u32 rtt_us)
 		.last_us	= now_us,
 		.base_rtt_us	= known ? rtt_us : METER_MAX_US,
 		.rtt_us		= known ? rtt_us : 1,
+		.floor_us	= known ? rtt_us : 1,
 	};
-	meter->length_us = known ? meter_epoch_us(meter) : 0;
+	meter->length_us = meter_epoch_us(meter);
 	start_epoch(meter, now_us);
 }
 
@@ -102,20 +103,21 @@ enum meter_result mountain_meter_add(struct mountain_meter *meter,
 				     const struct mountain_sample *sample)
 {
 	u32 rtt_us = min(sample->rtt_us, METER_MAX_US);
-	enum meter_result result = METER_MEASURING;
-	u64 now_us = sample->now_us;
+	u64 now_us = sample->now_us, gap_us = now_us - meter->last_us;
 
-	if (now_us - meter->last_us > 2ULL * max(meter->rtt_us, meter->length_us)) {
+	meter->last_us = now_us;
+	if (gap_us > 2ULL * max(meter->rtt_us, meter->length_us)) {
 		start_epoch(meter, now_us);
-		/* If the path grew this much longer, every round would look like a pause. */
-		meter->rtt_us = max(meter->rtt_us, rtt_us);
-		result = METER_PAUSE;
-	} else if (meter->bytes < MAX_EPOCH_BYTES) {
+		/* This RTT may include the pause. But the path may also have grown so
+		 * much longer that every round would look like one, so go some way.
+		 */
+		meter->rtt_us = clamp(rtt_us, meter->rtt_us, 2 * meter->rtt_us);
+		return METER_PAUSE;
+	}
+	if (meter->bytes < MAX_EPOCH_BYTES) {
 		meter->bytes += sample->bytes;
 		meter->bunch_sum += (u64)sample->bytes * min_t(u32, sample->bytes, SZ_1M);
 	}
-	meter->last_us = now_us;
-
 	if (rtt_us) {
 		s32 rise_us = sample->one_way_us - meter->base_one_way_us;
 
@@ -127,7 +129,7 @@ enum meter_result mountain_meter_add(struct mountain_meter *meter,
 		meter->one_way_complete &= sample->has_one_way;
 	}
 	if (meter->samples < 2 || now_us - meter->start_us < meter->length_us)
-		return result;
+		return METER_MEASURING;
 	end_epoch(meter, now_us, sample->mss);
 	start_epoch(meter, now_us);
 	return METER_EPOCH;
@@ -140,7 +142,7 @@ void mountain_meter_learn_jitter(struct mountain_meter *meter)
 	u32 spread_us = min(meter->rtt_us - meter->floor_us,
 			    2 * (meter->jitter_us + TIMESTAMP_US));
 	u32 standing_us = meter->floor_us - meter->base_rtt_us;
-	u32 short_us;
+	u32 short_us, reverse_us;
 
 	if (spread_us > meter->jitter_us)
 		meter->jitter_us += (spread_us - meter->jitter_us) / JITTER_RISE_EPOCHS;
@@ -154,4 +156,11 @@ void mountain_meter_learn_jitter(struct mountain_meter *meter)
 	short_us = meter->jitter_us - min(meter->jitter_us, standing_us + TIMESTAMP_US / 2);
 	meter->reserve_us -= DIV_ROUND_UP(meter->reserve_us, RESERVE_EPOCHS);
 	meter->reserve_us += short_us * RESERVE_GAIN / RESERVE_EPOCHS;
+
+	/* Once the ACKs' queue outweighs the whole path, a short one for the data
+	 * saves little, and costs much each time the queue swings between the two.
+	 */
+	reverse_us = standing_us - min(standing_us, meter->queue_us);
+	reverse_us -= min(reverse_us, meter->base_rtt_us + 4 * meter->jitter_us + TIMESTAMP_US);
+	meter->reserve_us = max(meter->reserve_us, reverse_us);
 }

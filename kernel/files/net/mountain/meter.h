@@ -80,21 +80,16 @@ static inline u32 meter_bytes(u64 rate, u32 time_us)
 		     METER_MAX_BYTES);
 }
 
-static inline u32 meter_path_rtt_us(const struct mountain_meter *meter)
+/* The RTT without the queue. It includes any queue that only the ACKs wait in. */
+static inline u32 meter_empty_rtt_us(const struct mountain_meter *meter)
 {
-	return meter->base_rtt_us + meter->lift_us;
+	return meter->floor_us - meter->queue_us;
 }
 
 /* Long enough to hold a round trip, and a few of the bunches that packets come in. */
 static inline u32 meter_epoch_us(const struct mountain_meter *meter)
 {
-	return max(meter_path_rtt_us(meter) + 2 * meter->jitter_us, 2U * (u32)USEC_PER_MSEC);
-}
-
-/* The RTT without the queue. It includes any queue that only the ACKs wait in. */
-static inline u32 meter_empty_rtt_us(const struct mountain_meter *meter)
-{
-	return meter->floor_us - meter->queue_us;
+	return max(meter_empty_rtt_us(meter) + 2 * meter->jitter_us, 2U * (u32)USEC_PER_MSEC);
 }
 
 /* An epoch can fall between two bunches; two in a row rarely do. */

@@ -96,7 +96,8 @@ static void braked_control(struct sock *sk, u32 ack_seq, int flag, const struct 
 	struct bbr3_ack ack;
 
 	if (unlikely(!flow)) {
-		braked_init(sk);
+		if (inet_csk(sk)->icsk_ca_initialized)
+			braked_init(sk);
 		return;
 	}
 	bbr3_sock_ack(sk, rs, &ack, &output);

@@ -7,6 +7,7 @@
 
 static void vanilla_init(struct sock *sk)
 {
+	bbr3_sock_release(sk);
 	bbr3_sock_start(sk, sizeof(struct bbr3_flow));
 }
 
@@ -16,7 +17,8 @@ static void vanilla_control(struct sock *sk, u32 ack_seq, int flag, const struct
 	struct bbr3_ack ack;
 
 	if (unlikely(!bbr3_sock_flow(sk))) {
-		vanilla_init(sk);
+		if (inet_csk(sk)->icsk_ca_initialized)
+			vanilla_init(sk);
 		return;
 	}
 	bbr3_sock_ack(sk, rs, &ack, &output);

@@ -159,7 +159,7 @@ static void update(struct sock *sk, const struct sk_buff *skb)
 		rx->limit = GOVERNOR_NO_LIMIT;
 	else
 		rx->limit = rx_window_dither(gov->limit, tp->rx_opt.rcv_wscale,
-					     max_t(u32, mss, tp->advmss), &rx->carry);
+					     max_t(u32, mss, ETH_DATA_LEN), &rx->carry);
 	eligible(sk, skb, gov->meter.base_rtt_us);
 }
 
@@ -187,8 +187,10 @@ u32 __mountain_rx_window(const struct sock *sk, u32 window)
 bool __mountain_rx_defer_ack(const struct sock *sk)
 {
 	const struct tcp_sock *tp = tcp_sk(sk);
+	const struct mountain_rx *rx = tp->mountain_rx;
+	u8 scale = tp->rx_opt.rcv_wscale;
 
-	return !tp->mountain_rx->short_segment &&
-	       rx_window_needs_more(tp->mountain_rx->limit, tp->rcv_wnd, tp->rcv_nxt - tp->rcv_wup,
-				    tp->rx_opt.rcv_wscale);
+	/* Not if the sender may have nothing more on its way until it gets this ACK. */
+	return rx_window_needs_more(rx->limit, tp->rcv_wnd, tp->rcv_nxt - tp->rcv_wup, scale) &&
+	       !rx->short_segment && meter_used(&rx->governor.meter) > 1U << scale;
 }
