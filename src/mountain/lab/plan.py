@@ -16,6 +16,7 @@ from mountain.lab.timeline import Timeline, timelines
 GRACE_S = 5
 # Real flows never start in step. This is also what the seed varies between repeats.
 START_SPREAD_S = 0.005
+LOAD_LEAD_S = 0.5  # the load starts before the agent does
 UDP_BYTES = 1200
 STREAM_INTERVAL_S = 0.01
 _FIRST_PORT = 10_000
@@ -80,7 +81,9 @@ def write(
         for router in changing:
             yield f"mkfifo /run/tc-{router}"
             yield f"tc -netns {router} -batch /run/tc-{router} & tc_{router}=$!"
-        yield from ["(while :; do :; done) &"] * scenario.cpu_load
+        # The load ends with the flows: a busy loop is slow to emulate.
+        load = f"timeout {scenario.duration_s + LOAD_LEAD_S:f} sh -c 'while :; do :; done' &"
+        yield from [load] * scenario.cpu_load
         yield f"./agent plan {_ns(scenario.duration_s + GRACE_S)} >/run/samples"
         yield from (f'wait "$tc_{router}"' for router in changing)
         yield "cp /run/samples samples"

@@ -65,6 +65,14 @@ def run(
     on_progress: Callable[[Job, float], None] = lambda job, fraction: None,
 ) -> list[results.Trial]:
     """Trials that the folder already holds for this kernel and these settings are not rerun."""
+    for job in todo:
+        link = job.scenario.link
+        unshaped = any(
+            flow.protocol == "tcp" and not flow.size_bytes and not flow.rate_mbit
+            for flow in job.scenario.flow
+        ) and not (link.up.shaped or link.down.shaped or link.rtt_ms)
+        if machine.user_mode and (job.scenario.cpu_load or unshaped):
+            raise MountainError(f"{job.name} is limited by the CPU, which only QEMU's lab counts")
     with machine.image.open("rb") as image:
         image_hash = hashlib.file_digest(image, "sha256").hexdigest()
     settings = {job: _settings(job, machine, image_hash) for job in todo}

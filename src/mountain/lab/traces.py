@@ -17,6 +17,7 @@ MAX_FILE_BYTES = 64 << 20
 CHANCE_BYTES = 1500
 # A step this many times longer than the usual one is a pause in the recording.
 GAP_STEPS = 10
+MIN_STEP_S = 0.0009
 _UNITS_MBIT = {"gb": 1e3, "mb": 1.0, "kb": 1e-3, "b": 1e-6}
 
 
@@ -132,6 +133,8 @@ def _read_table(lines: list[tuple[int, str]], column: str | None, side: str) -> 
     to_mbit = _UNITS_MBIT[unit[1]] if unit else 1
     to_s = 1e-3 if re.search(r"(?<![a-z])(ms|millis\w*)(?![a-z])", names[0]) else 1
 
+    # Dated rows are a recording, perhaps several joined; a schedule in seconds means its gaps.
+    recording = bool(rows and re.match(r"\d{4}-", rows[0][1][0]))
     times_s: list[float] = []
     rates: list[float] = []
     for number, row in rows:
@@ -142,14 +145,16 @@ def _read_table(lines: list[tuple[int, str]], column: str | None, side: str) -> 
             rates.append(_number(row[index]) * to_mbit)
         except ValueError as error:
             raise ValueError(f"line {number}: {error}") from error
-        if len(times_s) > 1 and times_s[-1] - times_s[-2] < 0.0005:
+        if not recording and len(times_s) > 1 and times_s[-1] - times_s[-2] < MIN_STEP_S:
             raise ValueError(f"line {number}: the time must advance by a millisecond or more")
     if len(rates) < 2 or not any(rates):
         raise ValueError("a trace needs two rows or more, and a rate above zero")
     lengths_s = [b - a for a, b in itertools.pairwise(times_s)]
     usual_s = statistics.median(lengths_s)
-    if re.match(r"\d{4}-", rows[0][1][0]):  # a recording; a schedule in seconds means its gaps
-        lengths_s = [usual_s if s > GAP_STEPS * usual_s else s for s in lengths_s]
+    if usual_s < MIN_STEP_S:
+        raise ValueError("the rows must be in order of time, a millisecond or more apart")
+    if recording:
+        lengths_s = [s if MIN_STEP_S <= s <= GAP_STEPS * usual_s else usual_s for s in lengths_s]
     return Rates(list(zip([*lengths_s, usual_s], rates, strict=True)))
 
 

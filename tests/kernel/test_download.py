@@ -1,0 +1,65 @@
+"""The download brake on a booted kernel. The rates are low, to be quick."""
+
+import pytest
+
+from mountain.report.stats import goodput_mbit, latency
+
+pytestmark = pytest.mark.kernel
+
+DOWNLOAD = """
+    duration_s = 6
+    flow = [{{ direction = "down", count = 2{flow} }}]
+    link = {{ ip = {ip}, rtt_ms = {rtt_ms}, down = {{ rate_mbit = 15, buffer_ms = 200 }} }}
+    {more}
+"""
+
+
+def download(flow="", ip=4, rtt_ms=20, more=""):
+    return DOWNLOAD.format(flow=flow, ip=ip, rtt_ms=rtt_ms, more=more)
+
+
+def test_it_removes_the_queue_at_the_same_goodput(measure):
+    off, on = measure(download(), "no-rx-brake", "mountain")
+    assert latency(off.probes[0], 3).mean_ms > 100
+    assert latency(on.probes[0], 3).p95_ms < 30
+    assert goodput_mbit(on.flows) > 0.97 * goodput_mbit(off.flows)
+    assert (off.counters["rx_engaged"], on.counters["rx_engaged"]) == (0, 2)
+
+
+@pytest.mark.parametrize(("control", "ip"), [("bbr", 6), ("reno", 4)])
+def test_it_holds_with_the_largest_window_scale(measure, control, ip):
+    settings = f"""
+        host.server.congestion_control = "{control}"
+        host.client.sysctl."net.ipv4.tcp_rmem" = "4096 131072 268435456"
+    """
+    trial = measure(download(ip=ip, more=settings))
+    assert latency(trial.probes[0], 3).mean_ms < 30
+    assert goodput_mbit(trial.flows, 3) > 13.3
+
+
+@pytest.mark.parametrize(
+    ("scenario", "counter"),
+    [
+        (download(more='host.server.sysctl."net.ipv4.tcp_timestamps" = 0'), "no_timestamps"),
+        (download(flow=", window_clamp_bytes = 500_000"), "opted_out"),
+        (download(rtt_ms=1), "short_path"),
+    ],
+    ids=["no timestamps", "window clamp", "short path"],
+)
+def test_it_steps_aside_and_says_why(measure, scenario, counter):
+    trial = measure(scenario.replace("duration_s = 6", "duration_s = 3"))
+    assert trial.counters[f"rx_skipped_{counter}"] == 2
+    assert trial.counters["rx_engaged"] == 0
+    assert latency(trial.probes[0], 2).mean_ms > 50
+
+
+def test_it_accepts_a_longer_route_and_goes_on_braking(measure):
+    trial = measure("""
+        duration_s = 12
+        flow = [{ direction = "down" }]
+        change = [{ at_s = 6, rtt_ms = 70 }]
+        link = { rtt_ms = 15, down = { rate_mbit = 10, buffer_ms = 500 } }
+    """)
+    assert trial.counters["rx_longer_path"] == 1
+    assert goodput_mbit(trial.flows, 9) > 8.8
+    assert latency(trial.probes[0], 9).mean_ms < 80

@@ -1,0 +1,111 @@
+import pytest
+from click.testing import CliRunner
+
+from mountain.cli import cli
+from mountain.errors import MountainError
+from mountain.lab import arms, catalog, plan
+from mountain.lab.network import Network
+from mountain.lab.timeline import timelines
+
+SMALL = """\
+duration_s = 10
+flow = [{ count = 2 }]
+[link]
+rtt_ms = 20
+up = { rate_mbit = 8, buffer_ms = 100 }
+"""
+
+
+def load(tmp_path, text, variant="", **options):
+    path = tmp_path / "mine.toml"
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    (scenario,) = catalog.load(f"{path}{variant}", **options).values()
+    return scenario
+
+
+@pytest.mark.parametrize("name", catalog.shipped())
+def test_every_shipped_variant_can_be_planned_for_every_arm(name, tmp_path):
+    for scenario in catalog.load(f"{name}:all").values():
+        assert scenario.description
+        named = {a for e in scenario.expect for a in (e.arm, e.above, e.relative_to) if a}
+        assert named <= set(scenario.arms), "a threshold that no default run would check"
+        for arm in (arms.resolve(scenario, each) for each in scenario.arms):
+            applied = arms.apply(scenario, arm)
+            streams = plan.streams(applied, 1)
+            plan.write(tmp_path, applied, timelines(applied, 1), streams, stock_client=arm.stock)
+            assert len((tmp_path / "plan").read_text().splitlines()) >= len(streams) > 0
+
+
+def test_a_file_saved_on_windows_reads_the_same(tmp_path):
+    windows = b"\xef\xbb\xbf" + SMALL.replace("\n", "\r\n").encode()
+    assert load(tmp_path, windows) == load(tmp_path, SMALL)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (SMALL.replace("rate_mbit", "rate_mbits"), "unknown field `rate_mbits` - at `link.up`"),
+        (SMALL.replace("= 8", '= "8M"'), "got `str` - at `link.up.rate_mbit`"),
+        (SMALL.replace("= 8", "= -8"), "link.up.rate_mbit"),
+        (SMALL.replace("= 20", "= nan"), "link.rtt_ms"),
+        (SMALL.replace("= 20", "= 20,5"), "line 4"),
+        (SMALL.replace("duration_s = 10", ""), "missing required field `duration_s`"),
+        (SMALL.replace("count = 2", 'client = "pc"'), "no host 'pc'"),
+        (SMALL.replace("count = 2", "start_s = 10"), "not before its end"),
+        (SMALL.replace("count = 2", 'protocol = "udp"'), "needs rate_mbit or interval_ms"),
+        (SMALL.replace("rate_mbit = 8, ", ""), "needs rate_mbit or trace"),
+        (SMALL + "[[change]]\nat_s = 1\ndown.rate_mbit = 1", "needs link.down.rate_mbit"),
+        (SMALL + '[host."a b"]\nside = "home"', "`host`"),
+        (SMALL + '[host.client.sysctl]\n"net.x;reboot" = 1', "sysctl"),
+        (SMALL + '[variant.a]\nlike = "b"', "no variant 'b'"),
+        (SMALL.encode("utf-16"), "UTF-8"),
+        ("#" * (catalog.MAX_FILE_BYTES + 1), "at most 1 MiB"),
+    ],
+    ids=lambda value: value[-30:] if isinstance(value, str) else "bytes",
+)
+def test_a_mistake_gets_one_line_with_the_file_and_the_cause(tmp_path, text, cause):
+    with pytest.raises(MountainError) as error:
+        load(tmp_path, text)
+    assert cause in str(error.value)
+    assert "mine.toml" in str(error.value)
+    assert "\n" not in str(error.value)
+
+
+def test_a_misspelt_name_is_refused_before_any_build():
+    result = CliRunner().invoke(cli, ["lab", "run", "dorp"])
+    assert result.exit_code == 1
+    assert "did you mean drop?" in result.output
+
+
+def test_variants_settings_and_mirror_are_laid_over_the_file(tmp_path):
+    text = SMALL + '[variant]\ndown.mirror = true\nfast = { like = "down", link.up.rate_mbit = 9 }'
+    scenario = load(tmp_path, text, ":fast", settings=["link.rtt_ms=30"])
+    assert (scenario.link.down.rate_mbit, scenario.link.up.rate_mbit) == (9, None)
+    assert (scenario.link.rtt_ms, scenario.flow[0].direction) == (30, "down")
+
+
+def test_repeating_changes_become_a_schedule():
+    scenario = catalog.load("drop")["drop"]
+    link = timelines(scenario, 1)
+    rates = [(at_s, state.rate_mbit) for at_s, state in link["up"].steps]
+    assert rates == [(0, 100), (5, 25), (10, 100), (15, 25), (20, 100), (25, 25)]
+    changes = Network(scenario, link).changes()
+    assert [(at_s, node) for at_s, node, _ in changes] == [(s, "router") for s, _ in rates[1:]]
+
+
+def test_a_buffer_in_milliseconds_is_sized_by_the_rate(tmp_path):
+    assert timelines(load(tmp_path, SMALL), 1)["up"].first.buffer_bytes == 100_000
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_sweep_keeps_to_its_ranges_and_its_seed(seed):
+    paths = catalog.load("sweep", seed=seed)
+    assert paths == catalog.load("sweep", seed=seed) != catalog.load("sweep", seed=seed + 1)
+    uploads = [path for name, path in paths.items() if "down" not in name]
+    assert len(uploads) == 16
+    for path in uploads:
+        up, flows = path.link.up, path.flow[0].count
+        bdp = up.rate_mbit * path.link.rtt_ms * 125
+        assert 1 <= up.rate_mbit <= 60 and 2 <= path.link.rtt_ms <= 300 and 1 <= flows <= 16
+        assert 0.49 < up.buffer_bytes / bdp < 16.01
+        assert min(bdp, up.buffer_bytes) >= 4 * 1514 * flows - 1

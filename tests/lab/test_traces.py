@@ -1,0 +1,72 @@
+import pytest
+
+from mountain.errors import MountainError
+from mountain.lab import traces
+
+
+def load(tmp_path, text, column=None, side="up"):
+    path = tmp_path / "trace"
+    path.write_bytes(text.encode())
+    return traces.load(str(path), column=column, side=side, seed=1)
+
+
+def test_a_mahimahi_trace_repeats_and_gives_its_mean(tmp_path):
+    trace = load(tmp_path, "\ufeff1\r\n2\r\n2\r\n4\r\n\r\n")
+    assert trace.times_ms == [1, 2, 2, 4]
+    assert trace.mean_mbit(10) == pytest.approx(12)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "time,rate\n0,10\n1,2.5\n",
+        "0,10\n1,2.5",
+        "\ufeffTime (s);Rate\r\n0;10\r\n1;2,5\r\n;\r\n",
+        "# my line\ntime_ms\tkbit/s\n500\t10000\n1500\t2500\n",
+        '"time", "Mbps"\n"0", "10"\n"1", "2.5"\n',
+        "at,download,upload\n2024-01-01 10:00:00,99,10\n2024-01-01 10:00:01,99,2.5\n",
+    ],
+)
+def test_a_table_reads_the_same_however_it_is_saved(tmp_path, text):
+    assert load(tmp_path, text).steps == [(1, 10), (1, 2.5)]
+
+
+def test_a_recording_loses_its_gaps_and_a_schedule_keeps_them(tmp_path):
+    moments = ["00:00", "00:01", "00:02", "05:00", "05:00", "05:01"]
+    recording = "".join(f"2024-01-01 10:{moment},1\n" for moment in moments)
+    assert [length for length, _ in load(tmp_path, recording).steps] == [1] * 6
+    schedule = load(tmp_path, "0,1\n1,2\n2,3\n300,4\n")
+    assert schedule.schedule(302) == [(0, 1), (1, 2), (2, 3), (300, 4), (301, 1)]
+
+
+def test_the_rate_column_can_be_named(tmp_path):
+    assert load(tmp_path, "t,a,B\n0,1,2\n1,3,4\n", column="b").steps == [(1, 2), (1, 4)]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "empty"),
+        ("0\n0\n", "at least a millisecond"),
+        ("5\n3\n", "line 2: the time goes backwards"),
+        ("1\n2.5\n", "line 2: expected whole milliseconds"),
+        ("t,r\n0,1\n1,fast\n", "line 3: expected a number"),
+        ("t,r\n0,1\n1,-1\n", "line 3: expected a number"),
+        ("t,r\n1,1\n0,1\n", "line 3: the time must advance"),
+        ("t;r\n0;1,500\n1;2\n", "decimal or thousands"),
+        ("t,r\n0,1\n1,2,5\n", "line 3: expected 2 columns"),
+        ("t,a,b\n0,1,2\n1,3,4\n", "trace_column"),
+        ("t,MB/s\n0,1\n1,2\n", "in bytes"),
+        ("t,r\n0,0\n1,0\n", "above zero"),
+        ("t,r\n", "two rows"),
+    ],
+)
+def test_a_bad_trace_is_named_with_its_cause(tmp_path, text, cause):
+    with pytest.raises(MountainError, match=cause):
+        load(tmp_path, text)
+
+
+def test_the_synthetic_trace_follows_its_seed():
+    trace = traces.synthetic(1)
+    assert trace == traces.synthetic(1) != traces.synthetic(2)
+    assert 3 < trace.mean_mbit(120) < 12
