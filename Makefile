@@ -4,19 +4,22 @@ BIN := .venv/bin
 SHELL_SCRIPTS = .ci/run $(wildcard src/mountain/lab/guest/*.sh) \
 	$(shell grep -rlE '^.!.*[/ ](ba|da)?sh$$' scripts src tests --exclude='*.pyc')
 PYTHON := src tests scripts
+# Thresholds are for medians of three runs, which make bench takes.
+DEMO := $(BIN)/mountain lab run --repeat 1 --set 'expect=[]'
 
 .NOTPARALLEL:
 .PHONY: help demo test test-full bench lint setup setup-dev
 
 help:
-	@echo 'make demo       build the kernel, and compare it with CUBIC and plain BBRv3'
+	@echo 'make demo       build the kernel, and compare it with stock Linux and plain BBRv3'
 	@echo 'make test       lint, then every test but the long ones'
 	@echo 'make test-full  lint, then every test'
 	@echo 'make lint       ruff, mypy, shellcheck, checkpatch, sparse and W=1'
-	@echo 'make bench      measure the figures in the docs'
+	@echo 'make bench      measure the figures in the docs; TRACES=FOLDER adds recorded links'
 
 demo: setup
-	$(BIN)/mountain lab run wan drop --arm cubic --arm bbr3vanilla --arm bbr3 --repeat 1
+	$(DEMO) game-night
+	$(DEMO) wan drop --arm cubic --arm bbr3vanilla --arm bbr3
 
 test: lint
 	$(BIN)/pytest -m "not full"
@@ -25,7 +28,10 @@ test-full: lint
 	$(BIN)/pytest
 
 bench: setup
-	PATH="$(CURDIR)/$(BIN):$$PATH" scripts/bench
+	@export PATH="$(CURDIR)/$(BIN):$$PATH"; status=0; \
+	scripts/bench-brakes $(if $(TRACES),--traces "$(TRACES)") || status=1; \
+	for part in $(filter-out %-brakes,$(wildcard scripts/bench-*)); do $$part || status=1; done; \
+	exit $$status
 
 lint: setup-dev
 	$(BIN)/ruff check $(PYTHON)

@@ -12,7 +12,7 @@ from rich.progress import Progress
 
 from mountain.lab.expect import Check
 from mountain.lab.run import Job
-from mountain.lab.scenario import MAX_DURATION_S
+from mountain.lab.scenario import MAX_DURATION_S, Expectation
 from mountain.report import export, outputs, runs, summary, tables
 from mountain.report.page import html
 from mountain.report.trials import inputs_of
@@ -51,20 +51,22 @@ def present(folder: Path, trials: list[Trial], checks: list[Check], *, as_json: 
     for scenario, own in itertools.groupby(checks, key=lambda check: check.scenario):
         click.echo(f"Thresholds of {scenario}")
         for check in own:
-            click.echo(f"  {'met   ' if check.passed else 'MISSED'}  {describe(check)}")
+            click.echo(f"  {'met   ' if check.passed else 'MISSED'}  {_describe(check)}")
         click.echo()
     outputs.present(report, inputs, "table", [page])
 
 
-def describe(check: Check) -> str:
-    wanted = check.expectation
-    subject = wanted.metric + (f" of {wanted.of}" if wanted.of else "")
+def subject(wanted: Expectation) -> str:
+    text = wanted.metric + (f" of {wanted.of}" if wanted.of else "")
     if wanted.from_s:
-        subject += f" from {wanted.from_s:g} s"
+        text += f" from {wanted.from_s:g} s"
     if wanted.until_s != MAX_DURATION_S:
-        subject += f" until {wanted.until_s:g} s"
-    if wanted.above:
-        subject += f" above {wanted.above}"
+        text += f" until {wanted.until_s:g} s"
+    return f"{text} above {wanted.above}" if wanted.above else text
+
+
+def _describe(check: Check) -> str:
+    wanted = check.expectation
     value = check.values[wanted.arm]
     bounds = [
         f"{sign} {bound:.4g}"
@@ -72,4 +74,4 @@ def describe(check: Check) -> str:
         if bound is not None
     ]
     measured = "not measured" if value is None else f"{value:.4g}"
-    return f"{wanted.arm}: {subject} is {measured}, wanted {' and '.join(bounds)}"
+    return f"{wanted.arm}: {subject(wanted)} is {measured}, wanted {' and '.join(bounds)}"

@@ -58,7 +58,7 @@ class Machine:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            start_new_session=True,
+            process_group=0,
         ) as guest:
             try:
                 lines, silent = self._watch(guest, on_progress, stop or threading.Event())

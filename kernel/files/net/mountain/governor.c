@@ -21,6 +21,8 @@
 #define BIND_RTTS		16	/* for a window to close, or the test is given up */
 #define JUDGE_RTTS		3
 #define TRUST_PASSES		3	/* until the base, or a longer path, is believed */
+#define OVERFLOW_RTTS		4	/* losses closer than this are one overflow */
+#define OVERFLOW_PERIODS	8	/* overflows further apart are unrelated */
 #define FLAT_TESTS		2	/* until a supposed rival is taken for a longer path */
 /* Longer than the pauses of streamed video, whose every chunk would overshoot otherwise. */
 #define CALM_US			(16 * USEC_PER_SEC)
@@ -134,6 +136,7 @@ static u32 let_go(struct mountain_governor *gov, u64 now_us)
 	gov->meter.lift_us = gov->trusted_lift_us;
 	gov->window = max(gov->window, gov->good_window);
 	gov->flat_tests = 0;
+	gov->new_lift_us = 0;
 	schedule_test(gov, now_us + test_period_us(gov) / 2);
 	return GOVERNOR_RIVAL;
 }
@@ -143,6 +146,7 @@ static u32 calm_down(struct mountain_governor *gov)
 	gov->mode = GOVERNOR_OPEN;
 	gov->test = GOVERNOR_NO_TEST;
 	gov->window = GOVERNOR_NO_LIMIT;
+	gov->new_lift_us = 0;
 	return GOVERNOR_CALM;
 }
 
@@ -196,6 +200,7 @@ static u32 pass_test(struct mountain_governor *gov)
 		gov->passes++;
 	} else {
 		gov->trusted_lift_us = gov->meter.lift_us;
+		gov->new_lift_us = 0;
 		gov->probation = false;
 	}
 	if (!gov->probation)
@@ -215,6 +220,7 @@ static u32 judge_while_holding(struct mountain_governor *gov, u64 now_us, u32 to
 		return let_go(gov, now_us);
 	gov->trusted_lift_us = gov->meter.lift_us;
 	gov->meter.lift_us += gov->test_low_us;
+	gov->new_lift_us = gov->meter.lift_us;
 	gov->window = max(gov->window, gov->good_window);
 	gov->passes = 0;
 	return GOVERNOR_LONGER_PATH;
@@ -353,6 +359,32 @@ static u32 watch_for_rival(struct mountain_governor *gov, const struct mountain_
 	return 0;
 }
 
+/* A rival in a short buffer backs off too often for a test to catch its queue.
+ * It gives itself away by overflowing the buffer again and again, which no
+ * governor does, or by taking away a delay that was accepted as a longer path.
+ */
+static bool rival_backed_off(struct mountain_governor *gov, const struct mountain_sample *sample)
+{
+	const struct mountain_meter *meter = &gov->meter;
+	u32 queue_us = max(meter->queue_us, meter->prev_queue_us) + meter->lift_us;
+	u64 since_us = sample->now_us - gov->overflow_us;
+	bool again;
+
+	if (gov->new_lift_us && meter->lift_us < gov->new_lift_us / 2 && !gov->test)
+		return true;
+	if (!meter->loss)
+		return false;
+	if (queue_us <= gov->trusted_lift_us + tolerance_us(meter, sample->mss) * 3 / 2) {
+		if (since_us > OVERFLOW_RTTS * (u64)meter->rtt_us)
+			gov->overflow_us = 0; /* this path loses packets without a queue */
+		return false;
+	}
+	again = gov->overflow_us && since_us > OVERFLOW_RTTS * (u64)meter->rtt_us &&
+		since_us < OVERFLOW_PERIODS * test_period_us(gov);
+	gov->overflow_us = sample->now_us;
+	return again || gov->probation;
+}
+
 static u32 steady_epoch(struct mountain_governor *gov, const struct mountain_sample *sample)
 {
 	struct mountain_meter *meter = &gov->meter;
@@ -422,8 +454,11 @@ u32 mountain_governor_update(struct mountain_governor *gov, const struct mountai
 	case METER_EPOCH:
 		gov->trusted_lift_us = min(gov->trusted_lift_us, gov->meter.lift_us);
 		gov->congested = false;
-		events = GOVERNOR_EPOCH |
-			 (gov->test ? test_epoch(gov, sample) : steady_epoch(gov, sample));
+		if (gov->mode == GOVERNOR_HOLD && rival_backed_off(gov, sample))
+			events = end_test(gov, sample->now_us, let_go(gov, sample->now_us));
+		else
+			events = gov->test ? test_epoch(gov, sample) : steady_epoch(gov, sample);
+		events |= GOVERNOR_EPOCH;
 		break;
 	}
 	if (gov->mode == GOVERNOR_OPEN)

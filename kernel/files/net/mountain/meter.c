@@ -27,6 +27,7 @@ static void start_epoch(struct mountain_meter *meter, u64 now_us)
 	meter->low_rtt_us = U32_MAX;
 	meter->low_rise_us = S32_MAX;
 	meter->one_way_complete = true;
+	meter->loss_so_far = false;
 }
 
 /* @rtt_us is the lowest known, or else 0 or U32_MAX. */
@@ -95,7 +96,9 @@ static void end_epoch(struct mountain_meter *meter, u64 now_us, u32 mss)
 
 	excess_us = forward_excess_us(meter, meter->floor_us - meter->base_rtt_us, wait_us);
 	meter->lift_us = min(meter->lift_us, excess_us);
+	meter->prev_queue_us = meter->queue_us;
 	meter->queue_us = excess_us - meter->lift_us;
+	meter->loss = meter->loss_so_far;
 	meter->length_us = meter_epoch_us(meter);
 }
 
@@ -118,6 +121,7 @@ enum meter_result mountain_meter_add(struct mountain_meter *meter,
 		meter->bytes += sample->bytes;
 		meter->bunch_sum += (u64)sample->bytes * min_t(u32, sample->bytes, SZ_1M);
 	}
+	meter->loss_so_far |= sample->loss;
 	if (rtt_us) {
 		s32 rise_us = sample->one_way_us - meter->base_one_way_us;
 

@@ -28,6 +28,7 @@ struct mountain_sample {
 	u32 rtt_us;		/* 0 if there is no sample */
 	u32 one_way_us;		/* with @rtt_us: the data's delay plus any constant; wraps */
 	bool has_one_way;
+	bool loss;
 };
 
 struct mountain_meter {
@@ -43,6 +44,7 @@ struct mountain_meter {
 	s32 low_rise_us;
 	u32 length_us;
 	bool one_way_complete;
+	bool loss_so_far;
 
 	/* The path */
 	bool has_base_one_way;
@@ -61,6 +63,8 @@ struct mountain_meter {
 	u32 rtt_us;		/* the mean; not 0 */
 	u32 floor_us;		/* the lowest RTT */
 	u32 queue_us;		/* in the data's direction, above base and lift */
+	u32 prev_queue_us;
+	bool loss;
 };
 
 enum meter_result {

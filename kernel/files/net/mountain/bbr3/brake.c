@@ -15,7 +15,8 @@
 
 #define UNITY		BBR3_GAIN(100)
 #define HOLD_GAIN	BBR3_GAIN(103)	/* so that the window, not pacing, sets the queue */
-#define GROW_GAIN	BBR3_GAIN(125)	/* ProbeBW_UP's */
+#define MIN_GROW_GAIN	BBR3_GAIN(125)	/* ProbeBW_UP's */
+#define MAX_GROW_GAIN	BBR3_GAIN(200)	/* slow start's */
 
 /* As a gain, 0 to 1. A slower rate without a queue is our own doing: the
  * application's, one of BBR's phases, or the last cut. Counting it would make
@@ -80,14 +81,19 @@ u32 bbr3_brake_update(struct bbr3_brake *brake, const struct bbr3_brake_params *
  * seconds. That is safe only where a queue shows before loss does: after loss,
  * BBR's own cycle sets the pace.
  */
-static u32 holding_gain(const struct mountain_governor *gov, const struct bbr3 *bbr)
+static u32 holding_gain(const struct mountain_governor *gov, const struct bbr3 *bbr, u32 mss)
 {
 	u32 gain = bbr3_pacing_gain(bbr);
+	u64 needed;
 
 	if (bbr->bw_shortterm != BBR3_INFINITE || bbr->prev_probe_too_high ||
 	    bbr->state == BBR3_PROBE_RTT)
 		return gain;
-	return gov->boost ? max(gain, GROW_GAIN) : HOLD_GAIN;
+	if (!gov->boost)
+		return HOLD_GAIN;
+	/* Fast enough to use the window, which runs ahead of the model's bandwidth. */
+	needed = div_u64((u64)(gov->limit / mss) * UNITY, bbr3_bdp(bbr, bbr3_bw(bbr), UNITY) ?: 1);
+	return max_t(u32, gain, clamp_t(u64, needed, MIN_GROW_GAIN, MAX_GROW_GAIN));
 }
 
 void bbr3_brake_apply(const struct bbr3_brake *brake, struct bbr3 *bbr, u32 mss,
@@ -103,7 +109,7 @@ void bbr3_brake_apply(const struct bbr3_brake *brake, struct bbr3 *bbr, u32 mss,
 	if (gov->mode != GOVERNOR_HOLD || !bbr3_bw(bbr))
 		return;
 
-	output->pacing_gain = holding_gain(gov, bbr) * (UNITY - brake->pacing_cut) / UNITY;
+	output->pacing_gain = holding_gain(gov, bbr, mss) * (UNITY - brake->pacing_cut) / UNITY;
 	output->pacing_rate = bbr3_pacing_rate(bbr3_bw(bbr), output->pacing_gain, mss) ?: 1;
 	/* Lets ss show the brake: 1 is no gain of BBR's own. */
 	if (bbr->state != BBR3_PROBE_RTT)

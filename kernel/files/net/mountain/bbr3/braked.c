@@ -76,6 +76,7 @@ static void update_brake(struct sock *sk, struct bbr3_flow *flow, const struct r
 		/* From our sending of the packet to the peer's stamping of its ACK */
 		.one_way_us	= tp->rx_opt.rcv_tsval * USEC_PER_MSEC - ack->now_us + ack->rtt_us,
 		.has_one_way	= tp->rx_opt.saw_tstamp,
+		.loss		= ack->newly_lost,
 	};
 	u32 events = bbr3_brake_update(brake, &params, &flow->model, &sample);
 

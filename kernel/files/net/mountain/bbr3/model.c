@@ -88,6 +88,7 @@ u32 bbr3_bdp(const struct bbr3 *bbr, u32 bw, u32 gain)
 	bdp = mul_u64_u32_shr((u64)bw * bbr->min_rtt_us, gain, BBR3_GAIN_SHIFT + BBR3_BW_SHIFT);
 	return min_t(u64, bdp + 1, BBR3_MAX_CWND);
 }
+EXPORT_SYMBOL_GPL(bbr3_bdp);
 
 u64 bbr3_bytes_per_second(u32 bw, u32 mss)
 {

@@ -143,6 +143,7 @@ static void update(struct sock *sk, const struct sk_buff *skb)
 		.rtt_us		= rtt_sample_us(tp, rx),
 		.one_way_us	= tp->tcp_mstamp - tp->rx_opt.rcv_tsval * USEC_PER_MSEC,
 		.has_one_way	= true,
+		.loss		= after(TCP_SKB_CB(skb)->seq, rx->highest_seq),
 	};
 
 	rx->short_segment = skb->len % mss;
