@@ -137,7 +137,7 @@ static u32 let_go(struct mountain_governor *gov, u64 now_us)
 	gov->window = max(gov->window, gov->good_window);
 	gov->flat_tests = 0;
 	gov->new_lift_us = 0;
-	schedule_test(gov, now_us + test_period_us(gov) / 2);
+	schedule_test(gov, now_us);
 	return GOVERNOR_RIVAL;
 }
 
@@ -335,8 +335,8 @@ static u32 watch_for_rival(struct mountain_governor *gov, const struct mountain_
 			   u32 excess)
 {
 	const struct mountain_meter *meter = &gov->meter;
-	u32 tolerance = tolerance_us(meter, sample->mss);
-	bool suspect;
+	/* Other governors keep the queue near our own target, so that much is no sign. */
+	bool suspect = excess > meter_bytes(meter->rate, tolerance_us(meter, sample->mss));
 
 	if (gov->probation) {
 		/* A rival takes what we give up so gradually that no queue shows. Stand
@@ -344,10 +344,10 @@ static u32 watch_for_rival(struct mountain_governor *gov, const struct mountain_
 		 */
 		u32 least = gov->good_window - gov->good_window / 8;
 
-		suspect = gov->window <= least && excess > meter_bytes(meter->rate, tolerance);
+		suspect &= gov->window <= least;
 		gov->window = max(gov->window, least);
 	} else {
-		suspect = gov->window <= gov->good_window / 2 && meter->queue_us > tolerance;
+		suspect &= gov->window <= gov->good_window / 2;
 	}
 	if (!suspect)
 		gov->clear_seen_us = sample->now_us;

@@ -24,7 +24,6 @@ struct mountain_rx {
 	u32 limit;		/* from @highest_seq on, in whole units of the window scale */
 	u32 highest_seq;	/* the end of the newest data, in order or not */
 	u32 last_echo;
-	u32 last_rtt_us;
 	u32 carry;
 	bool short_segment;
 	struct mountain_governor governor;
@@ -96,7 +95,8 @@ static void start(struct sock *sk, const struct sk_buff *skb)
 }
 
 /* Only the first segment to echo a timestamp was sent in answer to it. Counting
- * from the start of that millisecond errs upward, which the meter's minimum removes.
+ * from the start of that millisecond errs upward, and so does a sender that
+ * pauses; the meter's minimum and the one-way delay remove both.
  */
 static u32 rtt_sample_us(const struct tcp_sock *tp, struct mountain_rx *rx)
 {
@@ -107,13 +107,7 @@ static u32 rtt_sample_us(const struct tcp_sock *tp, struct mountain_rx *rx)
 		return 0;
 	rx->last_echo = echo;
 	rtt_us = (u32)tp->tcp_mstamp - (tp->tcp_usec_ts ? echo : echo * (u32)USEC_PER_MSEC);
-	if (rtt_us <= 0)
-		return 0;
-	/* After a short segment the sender may have waited for data: believe no rise. */
-	if (!rx->short_segment || !rx->last_rtt_us || rtt_us < rx->last_rtt_us ||
-	    tp->tcp_mstamp - rx->governor.meter.last_us < (rtt_us - rx->last_rtt_us) / 2)
-		rx->last_rtt_us = rtt_us;
-	return rx->last_rtt_us;
+	return max(rtt_us, 0);
 }
 
 /* How far the newest data is ahead of a hole. The sender does not count that as
