@@ -5,6 +5,7 @@
 #include "core.h"
 
 unsigned int mountain_net_id __read_mostly;
+EXPORT_SYMBOL_GPL(mountain_net_id);
 
 static bool off __ro_after_init;
 

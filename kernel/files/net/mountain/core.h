@@ -25,6 +25,14 @@ enum mountain_counter {
 	MOUNTAIN_RX_NO_TIMESTAMPS = MOUNTAIN_RX_BRAKE + MOUNTAIN_BRAKE_COUNTERS,
 	MOUNTAIN_RX_SHORT_PATH,
 	MOUNTAIN_RX_OPTED_OUT,
+	MOUNTAIN_LOSSY_CONNECTIONS,
+	MOUNTAIN_LOSSY_SUSPECTED,
+	MOUNTAIN_LOSSY_OVERLOADS,
+	MOUNTAIN_LOSSY_CONGESTED,
+	MOUNTAIN_LOSSY_TIMEOUTS,
+	MOUNTAIN_LOSSY_REPEATS,
+	MOUNTAIN_LOSSY_EARLY_SYNS,
+	MOUNTAIN_LOSSY_BUFFER_DENIED,
 	MOUNTAIN_ALLOC_FAILURES,
 	MOUNTAIN_COUNTERS,
 };
@@ -38,6 +46,9 @@ struct mountain_net {
 	struct ctl_table_header *rx_sysctl;
 	struct ctl_table rx_table;
 	u8 rx_brake;
+	int lossy_buffer_max;
+	struct ctl_table_header *lossy_sysctl;
+	struct ctl_table lossy_table;
 };
 
 extern unsigned int mountain_net_id;

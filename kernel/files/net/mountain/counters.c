@@ -22,6 +22,14 @@ static const char * const names[MOUNTAIN_COUNTERS] = {
 	[MOUNTAIN_RX_NO_TIMESTAMPS]	= "rx_skipped_no_timestamps",
 	[MOUNTAIN_RX_SHORT_PATH]	= "rx_skipped_short_path",
 	[MOUNTAIN_RX_OPTED_OUT]		= "rx_skipped_opted_out",
+	[MOUNTAIN_LOSSY_CONNECTIONS]	= "lossy_connections",
+	[MOUNTAIN_LOSSY_SUSPECTED]	= "lossy_suspected",
+	[MOUNTAIN_LOSSY_OVERLOADS]	= "lossy_overloads",
+	[MOUNTAIN_LOSSY_CONGESTED]	= "lossy_congested",
+	[MOUNTAIN_LOSSY_TIMEOUTS]	= "lossy_timeouts",
+	[MOUNTAIN_LOSSY_REPEATS]	= "lossy_repeats",
+	[MOUNTAIN_LOSSY_EARLY_SYNS]	= "lossy_early_syns",
+	[MOUNTAIN_LOSSY_BUFFER_DENIED]	= "lossy_buffer_denied",
 	[MOUNTAIN_ALLOC_FAILURES]	= "alloc_failures",
 };
 

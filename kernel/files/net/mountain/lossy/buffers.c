@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Socket buffers that cover head-of-line blocking, and net.mountain.lossy_buffer_max.
+ *
+ * Both ends hold everything behind the oldest hole. At 20% loss the unluckiest
+ * packet of a round takes five tries, so that is five BDPs or more, where Linux
+ * plans for two. Buffers here follow the span that is in fact outstanding.
+ */
+#include <linux/sizes.h>
+#include <net/proto_memory.h>
+#include <net/tcp.h>
+
+#include "buffers.h"
+
+#define DEFAULT_MAX	SZ_64M
+
+static int largest_max __maybe_unused = SZ_1G;
+
+/* @wanted within the limit, or 0 if the buffer is to stay at @size. */
+static int allowed(struct sock *sk, int size, u64 wanted)
+{
+	wanted = min_t(u64, wanted, lossy_buffer_max(sk));
+	if (wanted <= size)
+		return 0;
+	if (tcp_under_memory_pressure(sk) || sk_memory_allocated(sk) >= sk_prot_mem_limits(sk, 0)) {
+		mountain_count(sk, MOUNTAIN_LOSSY_BUFFER_DENIED, 1);
+		return 0;
+	}
+	return wanted;
+}
+
+void lossy_grow_sndbuf(struct sock *sk)
+{
+	const struct tcp_sock *tp = tcp_sk(sk);
+	s64 held = (s64)sk->sk_wmem_queued - (tp->write_seq - tp->snd_nxt);
+	u64 wanted = max(held, 0LL) + (u64)tcp_snd_cwnd(tp) * tp->mss_cache / 2;
+	int size;
+
+	if (sk->sk_userlocks & SOCK_SNDBUF_LOCK)
+		return;
+	/* A writer sleeps until a third of the buffer is free. */
+	size = allowed(sk, sk->sk_sndbuf, wanted + wanted / 2);
+	if (size)
+		WRITE_ONCE(sk->sk_sndbuf, size);
+}
+
+void lossy_grow_rcvbuf(struct sock *sk)
+{
+	struct tcp_sock *tp = tcp_sk(sk);
+	u64 window;
+	int size;
+
+	if (RB_EMPTY_ROOT(&tp->out_of_order_queue) || (sk->sk_userlocks & SOCK_RCVBUF_LOCK) ||
+	    !READ_ONCE(sock_net(sk)->ipv4.sysctl_tcp_moderate_rcvbuf) || sk_is_mptcp(sk))
+		return;
+	/* TCP takes the span off the window that it offers, though that includes
+	 * it. And the span may double or triple before the sender hears of it.
+	 */
+	window = 4ULL * (TCP_SKB_CB(tp->ooo_last_skb)->end_seq - tp->rcv_nxt);
+	window = min_t(u64, window, 2ULL * U16_MAX << tp->rx_opt.rcv_wscale);
+	size = allowed(sk, sk->sk_rcvbuf,
+		       div_u64(window << TCP_RMEM_TO_WIN_SCALE, tp->scaling_ratio ?: 1));
+	if (!size)
+		return;
+	WRITE_ONCE(sk->sk_rcvbuf, size);
+	WRITE_ONCE(tp->window_clamp, tcp_win_from_space(sk, size));
+	tp->rcv_ssthresh = max(tp->rcv_ssthresh, tp->window_clamp);
+}
+
+static int lossy_net_init(struct net *net)
+{
+	struct mountain_net *mountain = mountain_net(net);
+
+	mountain->lossy_buffer_max = net_eq(net, &init_net) ? DEFAULT_MAX :
+				     READ_ONCE(mountain_net(&init_net)->lossy_buffer_max);
+#ifdef CONFIG_SYSCTL
+	mountain->lossy_table = (struct ctl_table){
+		.procname	= "lossy_buffer_max",
+		.data		= &mountain->lossy_buffer_max,
+		.maxlen		= sizeof(mountain->lossy_buffer_max),
+		.mode		= 0644,
+		.proc_handler	= proc_dointvec_minmax,
+		.extra1		= SYSCTL_ZERO,
+		.extra2		= &largest_max,
+	};
+	mountain->lossy_sysctl = register_net_sysctl_sz(net, "net/mountain",
+							&mountain->lossy_table, 1);
+	if (!mountain->lossy_sysctl)
+		return -ENOMEM;
+#endif
+	return 0;
+}
+
+static void lossy_net_exit(struct net *net)
+{
+	unregister_net_sysctl_table(mountain_net(net)->lossy_sysctl);
+}
+
+struct pernet_operations lossy_buffer_net_ops = {
+	.init = lossy_net_init,
+	.exit = lossy_net_exit,
+};
