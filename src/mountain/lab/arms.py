@@ -10,6 +10,7 @@ BUILT_IN = {
     "cake": Arm(stock=True, bottleneck_qdisc="cake"),
     "no-rx-brake": Arm(sysctl={"net.mountain.rx_brake": 0}),
     "idle": Arm(idle=True),
+    "lossy-both": Arm(congestion_control="lossy", server_congestion_control="lossy"),
 }
 
 
@@ -25,6 +26,10 @@ def apply(scenario: Scenario, arm: Arm) -> Scenario:
         congestion_control=arm.congestion_control or client.congestion_control,
         sysctl=client.sysctl | arm.sysctl,
     )
+    server = scenario.host["server"]
+    server = replace(
+        server, congestion_control=arm.server_congestion_control or server.congestion_control
+    )
     link = scenario.link
     if arm.bottleneck_qdisc:
         shaped = {
@@ -35,7 +40,7 @@ def apply(scenario: Scenario, arm: Arm) -> Scenario:
         link = replace(link, **shaped)
     return replace(
         scenario,
-        host=scenario.host | {"client": client},
+        host=scenario.host | {"client": client, "server": server},
         link=link,
         flow=[] if arm.idle else scenario.flow,
     )

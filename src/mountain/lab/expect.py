@@ -87,6 +87,11 @@ def measure(trial: results.Trial, scenario: Scenario, wanted: Expectation) -> fl
             return sum(rates) ** 2 / (len(rates) * squares) if squares else math.nan
         case "retransmits":
             return sum(flow.retransmits or 0 for flow in flows)
+        case "sent_mbit":
+            return sum(
+                (flow.packets_sent or 0) * FRAME_BYTES / 125_000 / (flow.end_s - flow.start_s)
+                for flow in flows
+            )
         case "transfer_s":
             times_s = [time_s for flow in flows for time_s in flow.transfer_s]
             return statistics.mean(times_s) if times_s else math.nan

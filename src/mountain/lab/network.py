@@ -117,11 +117,15 @@ class Network:
         if control := host.congestion_control or (stock and "cubic"):
             settings["net.ipv4.tcp_congestion_control"] = control
         addresses = [*self._configure("eth0", self._subnets[name], 2), self._default_route("eth0")]
+        qdisc: str = host.qdisc
+        if shaper := host.shaper:
+            qdisc = f"tbf rate {round(shaper.rate_mbit * 1e6)}bit burst {shaper.burst_bytes}"
+            qdisc += f" limit {shaper.buffer_bytes}"
         return [
             *_sysctls(name, settings, _MOUNTAIN_SWITCHES if stock else ()),
             *_batch("ip", name, ["link set lo up", *addresses]),
             f"ip netns exec {name} ethtool -K eth0 tso off gso off >/dev/null",
-            *_batch("tc", name, [f"qdisc replace dev eth0 root {host.qdisc}"]),
+            *_batch("tc", name, [f"qdisc replace dev eth0 root {qdisc}"]),
         ]
 
     def _router_addresses(self, leaving: Side) -> list[str]:
@@ -159,21 +163,36 @@ class Network:
         commands = [f"qdisc {verb} {device} root handle 1: {tbf}"]
         if state.qdisc == "fq_codel" and verb == "add":
             commands.append(f"qdisc add {device} parent 1:1 fq_codel")
+        if state.qdisc == "netem":
+            commands.append(f"qdisc {verb} {device} parent 1:1 handle 2: {_netem(state)}")
         return commands
 
     def _delay_lines(self, side: Side, state: Direction, verb: str) -> list[str]:
-        # netem's own limit of 1000 packets would be a second, hidden bottleneck.
-        netem = f"netem limit 1000000 delay {state.delay_ms:f}ms"
-        if state.jitter_ms:
-            netem += f" {state.jitter_ms:f}ms rate 100gbit"  # a rate keeps packets in order
-        netem += f" loss {state.loss_percent or 0:f}%"
-        if state.bunch_ms:
-            netem += " slot {:f}ms {:f}ms".format(*sorted(state.bunch_ms))
+        if state.qdisc == "netem":
+            return []
+        netem = _netem(state)
         return [
             f"qdisc {verb} dev {self._port(name)} root {netem}"
             for name, host in self._scenario.host.items()
             if host.side == _FAR_SIDE[side]
         ]
+
+
+def _netem(state: Direction) -> str:
+    # netem's own limit of 1000 packets would be a second, hidden bottleneck.
+    netem = f"netem limit {state.limit_packets or 1_000_000} delay {state.delay_ms:f}ms"
+    if state.jitter_ms:
+        netem += f" {state.jitter_ms:f}ms rate 100gbit"  # a rate keeps packets in order
+    loss = state.loss_percent or 0
+    if state.loss_burst_packets and 0 < loss < 100:
+        # Gilbert's model: the chances of entering and leaving a state that loses everything.
+        leave = min(100 / state.loss_burst_packets, 100 * (100 - loss) / loss)
+        netem += f" loss gemodel {leave * loss / (100 - loss):f}% {leave:f}%"
+    else:
+        netem += f" loss {loss:f}%"
+    if state.bunch_ms:
+        netem += " slot {:f}ms {:f}ms".format(*sorted(state.bunch_ms))
+    return netem
 
 
 def _batch(program: str, namespace: str | None, commands: list[str]) -> list[str]:

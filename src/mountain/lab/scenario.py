@@ -27,12 +27,14 @@ class Conditions(_Table, kw_only=True):
     delay_ms: Millis | None = None
     jitter_ms: Millis | None = None
     loss_percent: Annotated[float, Meta(ge=0, le=100)] | None = None
+    loss_burst_packets: Annotated[float, Meta(ge=1, le=10_000)] | None = None
     bunch_ms: tuple[Millis, Millis] | None = None
     buffer_bytes: Bytes | None = None
 
 
 class Direction(Conditions, kw_only=True):
-    qdisc: Literal["fifo", "fq_codel", "cake", "policer"] = "fifo"
+    qdisc: Literal["fifo", "fq_codel", "cake", "policer", "netem"] = "fifo"
+    limit_packets: Annotated[int, Meta(ge=1, le=1_000_000)] | None = None
     buffer_ms: Millis | None = None
     burst_bytes: Bytes | None = None
     trace: str | None = None
@@ -46,7 +48,9 @@ class Direction(Conditions, kw_only=True):
         queued = self.buffer_bytes or self.buffer_ms or self.burst_bytes or self.qdisc != "fifo"
         if queued and not self.shaped:
             raise ValueError("a buffer or qdisc needs rate_mbit or trace")
-        if self.trace and self.qdisc in ("policer", "fq_codel"):
+        if self.limit_packets and self.qdisc != "netem":
+            raise ValueError('limit_packets needs qdisc = "netem"')
+        if self.trace and self.qdisc in ("policer", "fq_codel", "netem"):
             raise ValueError("a trace works with the qdiscs fifo and cake")
 
     @property
@@ -73,10 +77,17 @@ class Change(_Table, kw_only=True):
     down: Conditions = field(default_factory=Conditions)
 
 
+class Shaper(_Table, kw_only=True):
+    rate_mbit: Mbit
+    burst_bytes: Bytes
+    buffer_bytes: Bytes
+
+
 class Host(_Table, kw_only=True):
     side: Literal["home", "internet"] | None = None
     congestion_control: Name | None = None
     qdisc: Literal["fq", "fq_codel", "pfifo_fast", "noqueue"] = "fq"
+    shaper: Shaper | None = None
     sysctl: dict[Annotated[str, Meta(pattern=r"^net(\.[\w-]+)+\Z")], str | int] = {}
 
 
@@ -130,6 +141,7 @@ Metric = Literal[
     "fair_share",
     "jain",
     "retransmits",
+    "sent_mbit",
     "transfer_s",
     "recovery_s",
     "lost",
@@ -164,6 +176,7 @@ class Arm(_Table, kw_only=True):
 
     congestion_control: Name | None = None
     sysctl: dict[Annotated[str, Meta(pattern=r"^net(\.[\w-]+)+\Z")], str | int] = {}
+    server_congestion_control: Name | None = None
     stock: bool = False
     bottleneck_qdisc: Literal["fq_codel", "cake"] | None = None
     idle: bool = False

@@ -34,9 +34,10 @@
 #define MAX_RTT_US		(1U << 26)
 /* The queue to keep: above the noise of hosts, below what a call notices. */
 #define MIN_TARGET_US		2000U
-#define MAX_TARGET_US		25000U
-/* A cycle is 8 to 16 rounds, so that checks cost about 3%, and at least a second. */
-#define CYCLE_ROUNDS		8
+#define MAX_TARGET_US		35000U
+#define STARTUP_QUEUE_US	50000U
+/* A cycle is 12 to 24 rounds, so that checks cost about 3%, and at least a second. */
+#define CYCLE_ROUNDS		12
 #define MIN_CYCLE_SHIFT		20
 /* Two rounds overlap with the check of another flow, whose rounds end at other times. */
 #define MIN_CHECK_ROUNDS	2
@@ -54,8 +55,9 @@
 /* More than this is never taken for random, which bounds the harm of any mistake. */
 #define MAX_RANDOM_LOSS		(LOSSY_ONE / 2)
 #define CLEAN_LOSS		(LOSSY_ONE / 200)
-#define SPREAD_ONE		16U
-#define MAX_SPREAD		(64 * SPREAD_ONE)
+/* Scores and run lengths are in sixteenths. */
+#define UNIT			16U
+#define MAX_RUN			32U
 /* Squared standard scores. A needless check costs more than a needless small cut. */
 #define SUSPECT_SCORE		9
 #define VERDICT_SCORE		4
@@ -81,35 +83,31 @@ u32 lossy_loss(struct lossy_tally tally)
 	return tally.sent ? tally.lost * LOSSY_ONE / tally.sent : 0;
 }
 
-/* The squared standard score of the gap between two rates of independent loss, in 1/16. */
+/* The squared standard score of the gap between two rates of independent loss. */
 static u32 score(struct lossy_tally a, struct lossy_tally b)
 {
 	u32 sent = a.sent + b.sent, lost = a.lost + b.lost;
 	u64 gap = abs_diff((u32)a.lost * b.sent, (u32)b.lost * a.sent);
 	u64 variance = (u64)a.sent * b.sent * lost * (sent - lost);
 
-	return variance ? div64_u64(gap * gap, max(div_u64(variance, sent * SPREAD_ONE), 1ULL)) : 0;
+	return variance ? div64_u64(gap * gap, max(div_u64(variance, sent * UNIT), 1ULL)) : 0;
 }
 
+/* Loss in runs of mean length B varies 2B(1 - p) - 1 times as much as independent loss. */
 static bool lossier(const struct lossy *model, struct lossy_tally a, struct lossy_tally b,
 		    u32 needed_score)
 {
+	u32 sent = a.sent + b.sent, kept = sent - a.lost - b.lost;
+
 	return lossy_loss(a) > lossy_loss(b) + MIN_EXCESS &&
-	       score(a, b) > needed_score * model->spread;
+	       score(a, b) > needed_score * (max(2 * model->run * kept / sent, 2 * UNIT) - UNIT);
 }
 
-static bool beyond_random(struct lossy_tally tally)
+static bool beyond_random(const struct lossy *model, struct lossy_tally tally)
 {
-	return tally.sent >= CHECK_PACKETS / 2 && lossy_loss(tally) > MAX_RANDOM_LOSS;
-}
+	const struct lossy_tally worst = { .sent = LOSSY_ONE, .lost = MAX_RANDOM_LOSS };
 
-/* Loss in bursts varies more. Only good rounds teach this: congestion cannot cause those. */
-static void learn_spread(struct lossy *model, struct lossy_tally round)
-{
-	u32 seen = min(score(round, model->background), MAX_SPREAD);
-
-	if (lossy_loss(round) < lossy_loss(model->background))
-		model->spread = max((3 * model->spread + seen) / 4, SPREAD_ONE);
+	return lossier(model, tally, worst, VERDICT_SCORE);
 }
 
 u32 lossy_base_us(const struct lossy *model)
@@ -147,6 +145,17 @@ static u32 target_us(const struct lossy *model, u32 rtt_us)
 	return clamp_t(u32, 600000 / (int_sqrt(per_second) + 1), MIN_TARGET_US, MAX_TARGET_US);
 }
 
+static u32 round_rtt_us(const struct lossy *model)
+{
+	return max(model->rtt_us, lossy_base_us(model));
+}
+
+/* The part of @window that is not waiting in a queue. */
+static u32 unqueued(const struct lossy *model, u32 window)
+{
+	return div_u64((u64)window * lossy_base_us(model), round_rtt_us(model));
+}
+
 /* The window that the path would carry, if it lost the share @loss at random. */
 static u32 carried_window(const struct lossy *model, u32 loss)
 {
@@ -168,7 +177,7 @@ static u32 finish_check(struct lossy *model)
 {
 	struct lossy_tally reduced = model->reduced;
 	bool overload = lossier(model, model->full, reduced, VERDICT_SCORE) ||
-			beyond_random(model->full);
+			beyond_random(model, model->full);
 
 	/* The path has changed, or an overload had passed for its own loss. */
 	if (lossier(model, reduced, model->background, SUSPECT_SCORE) ||
@@ -191,19 +200,18 @@ static u32 continue_check(struct lossy *model)
 {
 	model->check_rounds++;
 	if (model->check_rounds < MIN_CHECK_ROUNDS ||
-	    (model->check_rounds < MAX_CHECK_ROUNDS && model->reduced.sent < CHECK_PACKETS))
+	    (model->check_rounds < MAX_CHECK_ROUNDS && model->reduced.sent < CHECK_PACKETS &&
+	     model->filled))
 		return 0;
 	return finish_check(model);
 }
 
-static void note_full_round(struct lossy *model, struct lossy_tally round, u32 now_us)
+static void note_full_round(struct lossy *model, struct lossy_tally round)
 {
-	u32 base_us = lossy_base_us(model);
-	u32 carried = min_t(u64, LOSSY_MAX_WINDOW,
-			    div_u64((u64)model->delivered * base_us,
-				    max(now_us - model->round_us, base_us)));
+	u32 carried = unqueued(model, model->acked_window) * (LOSSY_ONE - lossy_loss(round)) /
+		      LOSSY_ONE;
 
-	model->carried = model->full.sent ? (model->carried + carried) / 2 : carried;
+	model->carried = round.sent < CHECK_PACKETS ? (model->carried + carried) / 2 : carried;
 	if (model->full.sent > FULL_MEMORY) {
 		model->full.sent /= 2;
 		model->full.lost /= 2;
@@ -215,16 +223,16 @@ static bool suspicious(const struct lossy *model, struct lossy_tally round)
 {
 	return lossier(model, round, model->background, SUSPECT_SCORE) ||
 	       lossier(model, model->full, model->background, SUSPECT_SCORE) ||
-	       beyond_random(model->full);
+	       beyond_random(model, model->full);
 }
 
-static void follow_delay(struct lossy *model, u32 target)
+static void follow_delay(struct lossy *model, u32 rtt_us, u32 target)
 {
 	u32 base_us = lossy_base_us(model), window = model->window, step;
 	u32 wanted = bounded(DIV_ROUND_UP_ULL((u64)model->acked_window * (base_us + target),
-					      model->rtt_us));
+					      rtt_us));
 
-	if (model->rtt_us - base_us >= target / 2)
+	if (rtt_us - base_us >= target / 2)
 		model->calm = 0;
 	else if (model->filled && model->calm < MAX_CALM)
 		model->calm++;
@@ -232,7 +240,7 @@ static void follow_delay(struct lossy *model, u32 target)
 	if (wanted < window && model->calm <= 0) {
 		window = (window + wanted) / 2;
 	} else if (model->filled && model->calm >= 0) {
-		step = min(DIV_ROUND_UP(wanted - min(wanted, window), 2), window / 32 + 1);
+		step = min(wanted - min(wanted, window), window / (model->calm ? 32 : 16) + 1);
 		window += max(step, window * model->calm / CALM_UNIT);
 	}
 	model->window = bounded(window);
@@ -257,7 +265,7 @@ static void apply_ceiling(struct lossy *model, u32 now_us)
 static u32 back_off(struct lossy *model, u32 now_us, u32 rtt_us)
 {
 	u32 window = model->window;
-	u32 drained = div_u64((u64)window * lossy_base_us(model), rtt_us);
+	u32 drained = unqueued(model, window);
 
 	/* The packets in flight at the last cut are still being reported. */
 	if (model->ceiling && now_us - model->event_us < 2 * rtt_us)
@@ -285,7 +293,7 @@ static bool cycle_turned(struct lossy *model, u32 now_us)
 
 static u32 respond_to_queue(struct lossy *model, u32 now_us)
 {
-	u32 rtt_us = model->rtt_us ?: lossy_base_us(model);
+	u32 rtt_us = round_rtt_us(model);
 	u32 target = target_us(model, rtt_us), events = 0;
 	bool queued = rtt_us - lossy_base_us(model) >= target / 4;
 	bool clean = lossy_loss(model->background) < CLEAN_LOSS;
@@ -296,8 +304,8 @@ static u32 respond_to_queue(struct lossy *model, u32 now_us)
 		return 0;
 	if (model->marked || (clean && model->lost && (queued || model->queued)))
 		events = back_off(model, now_us, rtt_us);
-	else if (model->phase == LOSSY_CRUISE && model->acked_phase != LOSSY_CHECK && model->rtt_us)
-		follow_delay(model, target);
+	else if (model->phase == LOSSY_CRUISE && model->acked_phase != LOSSY_CHECK)
+		follow_delay(model, rtt_us, target);
 	if (model->ceiling)
 		apply_ceiling(model, now_us);
 	model->queued = queued;
@@ -306,19 +314,19 @@ static u32 respond_to_queue(struct lossy *model, u32 now_us)
 
 static u32 end_round(struct lossy *model, u32 now_us)
 {
+	/* Copies of a packet hide its loss, and would make the path look better than it is. */
+	bool fair = model->duplicates <= model->delivered / 16;
 	struct lossy_tally round = {};
 	u32 events;
 
 	tally_add(&round, model->delivered + model->lost, model->lost);
-	learn_spread(model, round);
 	events = respond_to_queue(model, now_us);
 
 	if (model->acked_phase != LOSSY_CHECK)
-		note_full_round(model, round, now_us);
-	else if (model->phase == LOSSY_CHECK)
-		tally_add(&model->reduced, round.sent, round.lost);
-	else
-		tally_add(&model->background, round.sent, round.lost);
+		note_full_round(model, round);
+	else if (fair)
+		tally_add(model->phase == LOSSY_CHECK ? &model->reduced : &model->background,
+			  round.sent, round.lost);
 
 	if (model->phase == LOSSY_CHECK)
 		return events | continue_check(model);
@@ -330,11 +338,10 @@ static u32 end_round(struct lossy *model, u32 now_us)
 		model->full = (struct lossy_tally){};
 		return events | LOSSY_SUSPECTED;
 	}
-	if (model->phase == LOSSY_STARTUP)
+	if (model->phase == LOSSY_STARTUP && fair)
 		tally_add(&model->background, round.sent, round.lost);
 	if (cycle_turned(model, now_us) && model->phase == LOSSY_CRUISE && model->filled)
-		start_check(model, model->rtt_us <= lossy_base_us(model) ? model->window :
-			    div_u64((u64)model->window * lossy_base_us(model), model->rtt_us));
+		start_check(model, unqueued(model, model->window));
 	return events;
 }
 
@@ -342,11 +349,13 @@ static u32 end_round(struct lossy *model, u32 now_us)
 static void start_up(struct lossy *model, const struct lossy_ack *ack, u32 rtt_us)
 {
 	u32 base_us = lossy_base_us(model);
+	/* More than a running flow keeps, so that a newcomer wins a share. */
+	u32 queue_us = clamp(base_us / 4, target_us(model, base_us), STARTUP_QUEUE_US);
 
-	if (rtt_us && rtt_us - base_us <= max(target_us(model, base_us), base_us / 16))
+	if (rtt_us && rtt_us - base_us <= queue_us)
 		model->event_us = ack->now_us;
 	if (rtt_us && ack->now_us - model->event_us > base_us / 4 &&
-	    model->delivered >= LOSSY_MIN_WINDOW && model->rtt_us > base_us + base_us / 16) {
+	    model->delivered >= LOSSY_MIN_WINDOW && model->rtt_us > base_us + queue_us) {
 		/* The queue began a round ago, at half this window. */
 		model->window = bounded(model->window * 5 / 8);
 		model->phase = LOSSY_CRUISE;
@@ -363,7 +372,8 @@ void lossy_init(struct lossy *model, u32 now_us, u32 window, u32 rtt_us)
 		.base_us	= { rtt_us ? min(rtt_us, MAX_RTT_US) : MAX_RTT_US, MAX_RTT_US },
 		.round_us	= now_us,
 		.event_us	= now_us,
-		.spread		= SPREAD_ONE,
+		.run		= UNIT,
+		.acked_phase	= LOSSY_UNKNOWN,
 	};
 }
 
@@ -374,6 +384,10 @@ u32 lossy_on_ack(struct lossy *model, const struct lossy_ack *ack)
 
 	model->delivered = min_t(u64, (u64)model->delivered + ack->delivered, 4 * LOSSY_MAX_WINDOW);
 	model->lost = min_t(u64, (u64)model->lost + ack->lost, 4 * LOSSY_MAX_WINDOW);
+	model->duplicates = min_t(u64, (u64)model->duplicates + ack->duplicates, U16_MAX);
+	/* An ACK for many packets may report many runs. */
+	if (ack->lost && ack->delivered <= 2)
+		model->run = (7 * model->run + min(ack->lost, MAX_RUN) * UNIT + 4) / 8;
 	model->marked |= ack->marked;
 	model->filled |= ack->inflight >= lossy_window(model) * 3 / 4;
 	if (rtt_us) {
@@ -390,13 +404,14 @@ u32 lossy_on_ack(struct lossy *model, const struct lossy_ack *ack)
 
 	window = lossy_window(model);
 	phase = model->phase;
-	if (has_base(model))
+	if (has_base(model) && model->acked_phase != LOSSY_UNKNOWN)
 		events = end_round(model, ack->now_us);
 	model->acked_window = window;
 	model->acked_phase = phase;
 	model->round_us = ack->now_us;
 	model->delivered = 0;
 	model->lost = 0;
+	model->duplicates = 0;
 	model->rtt_us = 0;
 	model->filled = false;
 	model->marked = false;

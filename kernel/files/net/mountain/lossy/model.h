@@ -16,6 +16,7 @@ enum lossy_phase {
 	LOSSY_STARTUP,
 	LOSSY_CRUISE,
 	LOSSY_CHECK,
+	LOSSY_UNKNOWN,		/* of packets sent before the model began */
 };
 
 enum lossy_event {
@@ -34,6 +35,7 @@ struct lossy_ack {
 	u32 now_us;
 	u32 delivered;		/* by this ACK */
 	u32 lost;		/* by this ACK */
+	u32 duplicates;		/* of those delivered, how many had arrived before */
 	u32 inflight;		/* before it */
 	u32 rtt_us;		/* 0: none */
 	bool ends_round;	/* it covers a packet that was sent in this round */
@@ -55,7 +57,8 @@ struct lossy {
 	struct lossy_tally background;	/* what the path loses whatever we do */
 	struct lossy_tally full;	/* lately, at the full window */
 	struct lossy_tally reduced;	/* in this check */
-	u16 spread;		/* variance of loss over that of independent losses, in 1/16 */
+	u16 duplicates;		/* in this round */
+	u16 run;		/* how many packets are lost in a row, in sixteenths */
 	s8 calm;		/* rounds without a queue; negative while growth is held */
 	u8 cycle;
 	u8 check_rounds;

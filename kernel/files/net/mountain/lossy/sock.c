@@ -26,6 +26,7 @@ struct lossy_sock {
 	struct lossy model;
 	u32 round_delivered;	/* tp->delivered when the round began */
 	u32 seen_lost;
+	u32 rtt_us;		/* the latest from a packet that was sent once; 0: none */
 	u32 old_rto_min;
 	u32 old_delack_max;
 	u16 seen_ce;
@@ -53,9 +54,14 @@ static void apply(struct sock *sk)
 					     READ_ONCE(sk->sk_max_pacing_rate)));
 }
 
-static u32 rto_us(const struct tcp_sock *tp)
+/* When an ACK is lost, the next one echoes an old timestamp, which inflates TCP's average. */
+static u32 rto_us(const struct sock *sk)
 {
-	return tp->srtt_us ? lossy_rto_us(tp->srtt_us >> 3, tp->rttvar_us) : LOSSY_RTO_CAP_US;
+	const struct lossy_sock *ca = inet_csk_ca(sk);
+	const struct tcp_sock *tp = tcp_sk(sk);
+	u32 srtt_us = min_not_zero(tp->srtt_us >> 3, 2 * ca->rtt_us);
+
+	return srtt_us ? lossy_rto_us(srtt_us, tp->rttvar_us) : LOSSY_RTO_CAP_US;
 }
 
 static void set_rto(struct sock *sk, u32 us)
@@ -95,7 +101,7 @@ static void lossy_sock_init(struct sock *sk)
 	tp->nonagle |= TCP_NAGLE_OFF;
 	tp->snd_ssthresh = TCP_INFINITE_SSTHRESH;
 	if (tp->srtt_us)
-		set_rto(sk, rto_us(tp));
+		set_rto(sk, rto_us(sk));
 	cmpxchg(&sk->sk_pacing_status, SK_PACING_NONE, SK_PACING_NEEDED);
 	apply(sk);
 	mountain_count(sk, MOUNTAIN_LOSSY_CONNECTIONS, 1);
@@ -118,17 +124,15 @@ static void lossy_sock_release(struct sock *sk)
  * each repair. Wait only while a large share of packets arrives twice. A blocked
  * sender's duplicates prove nothing: it may repeat its repairs on purpose.
  */
-static void judge_reordering(struct sock *sk)
+static void judge_reordering(struct sock *sk, u32 duplicates)
 {
 	struct lossy_sock *ca = inet_csk_ca(sk);
 	const struct tcp_sock *tp = tcp_sk(sk);
-	u16 duplicates = tp->dsack_dups - ca->seen_duplicates;
 
 	if (!ca->blocked && duplicates > (tp->delivered - ca->round_delivered) / 16 + 2)
 		ca->reorder_sixteenths = min(ca->reorder_sixteenths + 32, 16 * MAX_REORDER_STEPS);
 	else if (ca->reorder_sixteenths)
 		ca->reorder_sixteenths--;
-	ca->seen_duplicates = tp->dsack_dups;
 	ca->blocked = false;
 }
 
@@ -150,8 +154,9 @@ static void lossy_sock_control(struct sock *sk, u32 ack_seq, int flag, const str
 		.now_us		= tp->tcp_mstamp,
 		.delivered	= rs->acked_sacked,
 		.lost		= tp->lost - ca->seen_lost,
+		.duplicates	= (u16)(tp->dsack_dups - ca->seen_duplicates),
 		.inflight	= rs->prior_in_flight,
-		.rtt_us		= clamp_t(long, rs->rtt_us, 0, S32_MAX),
+		.rtt_us		= rs->is_retrans ? 0 : clamp_t(long, rs->rtt_us, 0, S32_MAX),
 		.ends_round	= rs->prior_mstamp &&
 				  !before(rs->prior_delivered, ca->round_delivered),
 		.marked		= (u16)tp->delivered_ce != ca->seen_ce,
@@ -161,12 +166,14 @@ static void lossy_sock_control(struct sock *sk, u32 ack_seq, int flag, const str
 		return;
 	ca->seen_lost = tp->lost;
 	ca->seen_ce = tp->delivered_ce;
+	ca->rtt_us = ack.rtt_us ?: ca->rtt_us;
 	ca->blocked |= lossy_blocked(sk);
-	count(sk, lossy_on_ack(&ca->model, &ack));
+	ca->seen_duplicates = tp->dsack_dups;
 	if (ack.ends_round) {
-		judge_reordering(sk);
+		judge_reordering(sk, ca->model.duplicates);
 		ca->round_delivered = tp->delivered;
 	}
+	count(sk, lossy_on_ack(&ca->model, &ack));
 	tp->rack.reo_wnd_steps = ca->reorder_sixteenths / 16;
 	tp->rack.reo_wnd_persist = TCP_RACK_RECOVERY_THRESH;
 	apply(sk);
@@ -177,7 +184,7 @@ static void lossy_sock_control(struct sock *sk, u32 ack_seq, int flag, const str
 static void lossy_sock_acked(struct sock *sk, const struct ack_sample *sample)
 {
 	if (started(sk) && tcp_sk(sk)->srtt_us && (sample->pkts_acked || sample->rtt_us >= 0))
-		set_rto(sk, rto_us(tcp_sk(sk)));
+		set_rto(sk, rto_us(sk));
 }
 
 /* A receiver hears of every segment here while its stream has a hole. */
@@ -213,13 +220,13 @@ static void timed_out(struct sock *sk)
 	icsk->icsk_retransmits = min_t(u8, icsk->icsk_retransmits, U8_MAX - 1);
 
 	/* TCP is about to double the RTO. */
-	set_rto(sk, lossy_retry_us(rto_us(tp), ca->unanswered) / 2);
+	set_rto(sk, lossy_retry_us(rto_us(sk), ca->unanswered) / 2);
 	icsk->icsk_backoff = 0;
 	mountain_count(sk, MOUNTAIN_LOSSY_TIMEOUTS, 1);
 
 	/* After an outage the path may be another one. */
 	if (ca->unanswered >= LOSSY_QUICK_TRIES / 2)
-		restart(sk, min_t(u32, ca->model.window, TCP_INIT_CWND), 0);
+		restart(sk, min_t(u32, ca->model.window, TCP_INIT_CWND), lossy_base_us(&ca->model));
 	if (ca->unanswered < U8_MAX)
 		ca->unanswered++;
 }
