@@ -31,7 +31,7 @@
 
 #include "model.h"
 
-#define MAX_RTT_US		(1U << 26)
+#define MAX_RTT_US		67108864U	/* 2^26 */
 /* The queue to keep: above the noise of hosts, below what a call notices. */
 #define MIN_TARGET_US		2000U
 #define MAX_TARGET_US		35000U
@@ -173,19 +173,34 @@ static void start_check(struct lossy *model, u32 window)
 	model->reduced = (struct lossy_tally){};
 }
 
+/* Returns false if @reduced may be the doing of our other flows, which have not slowed down. */
+static bool learn_background(struct lossy *model, struct lossy_tally reduced)
+{
+	struct lossy_tally *background = &model->background;
+
+	if (!model->shared_check && background->sent >= CHECK_PACKETS &&
+	    lossy_loss(reduced) > lossy_loss(*background) + MIN_EXCESS)
+		return false;
+	/* The path has changed, or an overload had passed for its own loss. */
+	if (lossier(model, reduced, *background, SUSPECT_SCORE) ||
+	    lossier(model, *background, reduced, SUSPECT_SCORE))
+		*background = (struct lossy_tally){};
+	else if (!reduced.lost && reduced.sent >= CHECK_PACKETS)
+		background->lost /= 2;
+	tally_add(background, reduced.sent, reduced.lost);
+	return true;
+}
+
 static u32 finish_check(struct lossy *model)
 {
 	struct lossy_tally reduced = model->reduced;
 	bool overload = lossier(model, model->full, reduced, VERDICT_SCORE) ||
 			beyond_random(model, model->full);
 
-	/* The path has changed, or an overload had passed for its own loss. */
-	if (lossier(model, reduced, model->background, SUSPECT_SCORE) ||
-	    lossier(model, model->background, reduced, SUSPECT_SCORE))
-		model->background = reduced;
-	else
-		tally_add(&model->background, reduced.sent, reduced.lost);
-
+	if (!learn_background(model, reduced) && !model->resume_startup) {
+		model->window = bounded(model->window * 7 / 8);
+		model->calm = -HOLD_ROUNDS;
+	}
 	model->full = (struct lossy_tally){};
 	model->phase = model->resume_startup && !overload ? LOSSY_STARTUP : LOSSY_CRUISE;
 	if (!overload)
@@ -238,7 +253,7 @@ static void follow_delay(struct lossy *model, u32 rtt_us, u32 target)
 		model->calm++;
 
 	if (wanted < window && model->calm <= 0) {
-		window = (window + wanted) / 2;
+		window = rtt_us - base_us > 2 * target ? wanted : (window + wanted) / 2;
 	} else if (model->filled && model->calm >= 0) {
 		step = min(wanted - min(wanted, window), window / (model->calm ? 32 : 16) + 1);
 		window += max(step, window * model->calm / CALM_UNIT);
@@ -304,7 +319,7 @@ static u32 respond_to_queue(struct lossy *model, u32 now_us)
 		return 0;
 	if (model->marked || (clean && model->lost && (queued || model->queued)))
 		events = back_off(model, now_us, rtt_us);
-	else if (model->phase == LOSSY_CRUISE && model->acked_phase != LOSSY_CHECK)
+	else if (model->phase == LOSSY_CRUISE && model->acked_phase == LOSSY_CRUISE)
 		follow_delay(model, rtt_us, target);
 	if (model->ceiling)
 		apply_ceiling(model, now_us);
@@ -325,13 +340,17 @@ static u32 end_round(struct lossy *model, u32 now_us)
 	if (model->acked_phase != LOSSY_CHECK)
 		note_full_round(model, round);
 	else if (fair)
-		tally_add(model->phase == LOSSY_CHECK ? &model->reduced : &model->background,
-			  round.sent, round.lost);
+		tally_add(&model->reduced, round.sent, round.lost);
 
 	if (model->phase == LOSSY_CHECK)
 		return events | continue_check(model);
-	if (model->acked_phase == LOSSY_CHECK)
+	/* The verdict could not wait for the check's last round. */
+	if (model->acked_phase == LOSSY_CHECK) {
+		if (fair)
+			learn_background(model, round);
 		return events;
+	}
+	model->shared_check = cycle_turned(model, now_us);
 	if (suspicious(model, round)) {
 		start_check(model, carried_window(model, lossy_loss(model->background)));
 		/* This round was picked for being bad. The next is a fair sample. */
@@ -340,7 +359,7 @@ static u32 end_round(struct lossy *model, u32 now_us)
 	}
 	if (model->phase == LOSSY_STARTUP && fair)
 		tally_add(&model->background, round.sent, round.lost);
-	if (cycle_turned(model, now_us) && model->phase == LOSSY_CRUISE && model->filled)
+	if (model->shared_check && model->phase == LOSSY_CRUISE && model->filled)
 		start_check(model, unqueued(model, model->window));
 	return events;
 }
@@ -356,8 +375,10 @@ static void start_up(struct lossy *model, const struct lossy_ack *ack, u32 rtt_u
 		model->event_us = ack->now_us;
 	if (rtt_us && ack->now_us - model->event_us > base_us / 4 &&
 	    model->delivered >= LOSSY_MIN_WINDOW && model->rtt_us > base_us + queue_us) {
-		/* The queue began a round ago, at half this window. */
-		model->window = bounded(model->window * 5 / 8);
+		/* This packet was sent a round ago, at half this window. */
+		model->last_startup_window = model->window;
+		model->window = bounded(div_u64((u64)model->window * (base_us + queue_us),
+						2 * rtt_us));
 		model->phase = LOSSY_CRUISE;
 	} else if (ack->inflight >= model->window / 2) {
 		model->window = bounded((u64)model->window + ack->delivered + ack->lost);
@@ -402,8 +423,8 @@ u32 lossy_on_ack(struct lossy *model, const struct lossy_ack *ack)
 	if (!ack->ends_round)
 		return 0;
 
-	window = lossy_window(model);
-	phase = model->phase;
+	window = model->last_startup_window ?: lossy_window(model);
+	phase = model->last_startup_window ? LOSSY_STARTUP : model->phase;
 	if (has_base(model) && model->acked_phase != LOSSY_UNKNOWN)
 		events = end_round(model, ack->now_us);
 	model->acked_window = window;
@@ -412,6 +433,7 @@ u32 lossy_on_ack(struct lossy *model, const struct lossy_ack *ack)
 	model->delivered = 0;
 	model->lost = 0;
 	model->duplicates = 0;
+	model->last_startup_window = 0;
 	model->rtt_us = 0;
 	model->filled = false;
 	model->marked = false;

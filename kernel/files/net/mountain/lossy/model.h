@@ -8,9 +8,9 @@
 
 /* Windows count packets in flight, those that the path has lost unnoticed included. */
 #define LOSSY_MIN_WINDOW	4U
-#define LOSSY_MAX_WINDOW	(1U << 16)
+#define LOSSY_MAX_WINDOW	65536U
 /* Shares of packets are fractions of this. */
-#define LOSSY_ONE		(1U << 12)
+#define LOSSY_ONE		4096U
 
 enum lossy_phase {
 	LOSSY_STARTUP,
@@ -45,6 +45,7 @@ struct lossy_ack {
 struct lossy {
 	u32 window;
 	u32 check_window;	/* takes its place during a check */
+	u32 last_startup_window; /* in the round in which startup ends; otherwise 0 */
 	u32 acked_window;	/* the window of the packets that this round's ACKs cover */
 	u32 base_us[2];		/* the least RTT in this cycle and the last */
 	u32 rtt_us;		/* the least RTT late in this round; 0: none yet */
@@ -65,6 +66,7 @@ struct lossy {
 	u8 phase:2,
 	   acked_phase:2,
 	   resume_startup:1,
+	   shared_check:1,	/* it began with the cycle */
 	   filled:1,		/* this round used the window */
 	   marked:1,
 	   queued:1;		/* the last round saw a queue */

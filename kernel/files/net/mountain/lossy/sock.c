@@ -7,7 +7,7 @@
 #include <linux/inet_diag.h>
 #include <linux/module.h>
 #include <net/tcp.h>
-#if __has_include(<net/mountain_lossy.h>)
+#ifdef CONFIG_MOUNTAIN_LOSSY_HOOKS
 #include <net/mountain_lossy.h>
 #else
 #define TCP_CONG_MOUNTAIN_LOSSY 0
