@@ -1,0 +1,1 @@
+"""Changes to the machine that Mountain runs on."""
