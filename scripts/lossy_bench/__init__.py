@@ -1,0 +1,1 @@
+"""The measurements behind docs/lossy.md. scripts/bench-lossy runs them."""
