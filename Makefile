@@ -27,7 +27,8 @@ test: lint
 test-full: lint
 	$(BIN)/pytest
 
-bench: setup
+bench:
+	@scripts/setup --bench
 	@export PATH="$(CURDIR)/$(BIN):$$PATH"; status=0; \
 	scripts/bench-brakes $(if $(TRACES),--traces "$(TRACES)") || status=1; \
 	for part in $(filter-out %-brakes,$(wildcard scripts/bench-*)); do $$part || status=1; done; \

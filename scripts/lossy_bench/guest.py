@@ -106,7 +106,9 @@ class _Peak:
     def _watch(self, connection: socket.socket) -> None:
         with contextlib.suppress(OSError):
             while True:
-                info = struct.unpack("6I", connection.getsockopt(socket.SOL_SOCKET, _SO_MEMINFO, 24))
+                info = struct.unpack(
+                    "6I", connection.getsockopt(socket.SOL_SOCKET, _SO_MEMINFO, 24)
+                )
                 self.bytes = max(self.bytes, info[0] + info[5])  # received, and queued to send
                 time.sleep(0.02)
 

@@ -43,6 +43,12 @@ void lossy_grow_sndbuf(struct sock *sk)
 		WRITE_ONCE(sk->sk_sndbuf, size);
 }
 
+/* Whenever TCP wants a larger buffer it also applies tcp_wmem, and would shrink ours. */
+u32 lossy_sndbuf_expand(struct sock *sk)
+{
+	return sk->sk_sndbuf < READ_ONCE(sock_net(sk)->ipv4.sysctl_tcp_wmem[2]) ? 2 : 0;
+}
+
 void lossy_grow_rcvbuf(struct sock *sk)
 {
 	struct tcp_sock *tp = tcp_sk(sk);

@@ -286,6 +286,7 @@ static struct tcp_congestion_ops lossy_ops __read_mostly = {
 	.set_state	= lossy_sock_set_state,
 	.ssthresh	= lossy_sock_ssthresh,
 	.undo_cwnd	= lossy_sock_undo_cwnd,
+	.sndbuf_expand	= lossy_sndbuf_expand,
 	.get_info	= lossy_sock_get_info,
 };
 

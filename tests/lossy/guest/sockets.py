@@ -1,0 +1,91 @@
+"""Record how connections behave. Routes give 127.0.0.2 and the silent 10.1.0.3 lossy."""
+
+import json
+import socket
+import struct
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+TCP = socket.IPPROTO_TCP
+LOSSY, PLAIN = "127.0.0.2", "127.0.0.3"
+
+
+def shell(line):
+    return subprocess.run(line, shell=True, check=True, capture_output=True, text=True).stdout
+
+
+def sysctl(key, value):
+    Path("/proc/sys/net", key).write_text(value)
+
+
+def info(end):
+    return end.getsockopt(TCP, socket.TCP_INFO, 104)
+
+
+def describe(end):
+    return {
+        "control": end.getsockopt(TCP, socket.TCP_CONGESTION, 16).rstrip(b"\0").decode(),
+        "scale": info(end)[6] >> 4,
+        "peer_scale": info(end)[6] & 15,
+        "no_delay": bool(end.getsockopt(TCP, socket.TCP_NODELAY)),
+    }
+
+
+def pair(address, option=None):
+    with socket.create_server((address, 0)) as listener:
+        client = socket.socket()
+        client.bind((address, 0))
+        if option:
+            client.setsockopt(*option)
+        client.connect(listener.getsockname())
+        return client, listener.accept()[0]
+
+
+def until_timeout(end, action):
+    began = time.monotonic()
+    try:
+        action()
+    except TimeoutError:
+        (retransmits,) = struct.unpack_from("I", info(end), 100)
+        return {"seconds": time.monotonic() - began, "retransmits": retransmits}
+
+
+def connect_to_nobody(address):
+    end = socket.socket()
+    end.setblocking(False)  # a connect() that fails also clears the counters
+    end.connect_ex((address, 9))
+    end.setblocking(True)
+    return until_timeout(end, lambda: end.recv(1))
+
+
+def send_to_nobody(ends):
+    ends[0].send(b"x")
+    return until_timeout(ends[0], lambda: ends[0].recv(1))
+
+
+ways = {
+    "route": pair(LOSSY),
+    "plain": pair(PLAIN),
+    "option": pair(PLAIN, (TCP, socket.TCP_CONGESTION, b"lossy")),
+    "clamped": pair(LOSSY, (TCP, socket.TCP_WINDOW_CLAMP, 200_000)),
+    "left": pair(LOSSY),
+}
+ways["left"][0].setsockopt(TCP, socket.TCP_CONGESTION, b"cubic")
+sysctl("mountain/lossy_buffer_max", "0")
+ways["no_extra"] = pair(LOSSY)
+sysctl("mountain/lossy_buffer_max", str(1 << 26))
+sysctl("ipv4/tcp_congestion_control", "lossy")
+ways["sysctl"] = pair(PLAIN)
+sysctl("ipv4/tcp_congestion_control", "cubic")
+seen = {name: [describe(end) for end in ends] for name, ends in ways.items()}
+seen["ss"] = shell(f"ss -Hti dst {LOSSY}")
+seen["counters"] = dict(map(str.split, Path("/proc/net/mountain").read_text().splitlines()))
+
+shell("tc qdisc add dev lo root netem loss 100%")
+with ThreadPoolExecutor(4) as pool:
+    handshakes = pool.map(connect_to_nobody, ["10.1.0.3", "10.1.0.4"])
+    outages = pool.map(send_to_nobody, [ways["route"], ways["plain"]])
+    seen |= {"handshakes": list(handshakes), "outages": list(outages)}
+print(json.dumps(seen))
