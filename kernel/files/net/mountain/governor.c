@@ -19,6 +19,9 @@
 #define TEST_PERIOD_SHIFT	20	/* and at most once a second */
 #define YIELD_PERIOD_SHIFT	22	/* beside a rival it costs two whole round trips */
 #define BIND_RTTS		16	/* for a window to close, or the test is given up */
+#define YOUNG_DIPS		4	/* per test period */
+#define LATE_RTTS		2	/* after its tick, a test can no longer be joined */
+#define GRACE_US		USEC_PER_SEC	/* time for several of those */
 #define JUDGE_RTTS		3
 #define TRUST_PASSES		3	/* until the base, or a longer path, is believed */
 #define OVERFLOW_RTTS		4	/* losses closer than this are one overflow */
@@ -113,7 +116,14 @@ static u64 test_period_us(const struct mountain_governor *gov)
 
 static void schedule_test(struct mountain_governor *gov, u64 after_us)
 {
-	gov->next_test_us = (after_us | (test_period_us(gov) - 1)) + 1;
+	u64 period_us = test_period_us(gov);
+
+	/* Flows that start one after another each take the last one's queue for
+	 * part of the path. Until two full tests pass, a flow also dips in between.
+	 */
+	if (gov->mode == GOVERNOR_HOLD && gov->young)
+		period_us /= YOUNG_DIPS;
+	gov->next_test_us = (after_us | (period_us - 1)) + 1;
 	gov->skip_test = false;
 }
 
@@ -123,6 +133,7 @@ static u32 hold(struct mountain_governor *gov, u64 now_us, bool probation)
 	gov->good_window = gov->window;
 	gov->boost = 0;
 	gov->passes = 0;
+	gov->failed_us = 0;
 	gov->probation = probation;
 	gov->queue_seen_us = now_us;
 	gov->clear_seen_us = now_us;
@@ -137,7 +148,9 @@ static u32 let_go(struct mountain_governor *gov, u64 now_us)
 	gov->window = max(gov->window, gov->good_window);
 	gov->flat_tests = 0;
 	gov->new_lift_us = 0;
-	schedule_test(gov, now_us);
+	gov->young = false;
+	/* Join a test that has just begun: one flow left yielding undoes it for all. */
+	schedule_test(gov, now_us - min(now_us, (u64)LATE_RTTS * gov->meter.rtt_us));
 	return GOVERNOR_RIVAL;
 }
 
@@ -180,22 +193,52 @@ static void start_test(struct mountain_governor *gov, enum governor_test test,
 	u32 window = unqueued_bytes(gov), rtt_us;
 
 	if (gov->mode == GOVERNOR_HOLD) {
-		window -= min(window, max(window / 8, sample->mss));
+		window -= min(window, max(window / (gov->young ? 4 : 8), sample->mss));
 		rtt_us = meter_empty_rtt_us(meter) + tolerance_us(meter, sample->mss);
 		gov->test_until_us = sample->now_us + min(rtt_us, meter->rtt_us) * 3 / 2;
 	} else {
 		/* Long enough for every yielding flow of this host to have drained. */
 		gov->test_until_us = sample->now_us + 2ULL * meter->rtt_us;
 	}
+	if (test == GOVERNOR_DRAIN && !gov->failed_us)
+		gov->failed_us = sample->now_us;
 	gov->test = test;
+	gov->test_rate = meter_recent_rate(meter);
+	gov->test_queue_us = meter->queue_us;
+	gov->test_base_us = meter->base_rtt_us;
 	gov->test_deadline_us = gov->test_until_us + (u64)BIND_RTTS * meter->rtt_us;
 	gov->test_window = max(window, 2 * sample->mss);
-	gov->test_low_us = U32_MAX;
+	gov->test_low_us = meter->queue_us;
 	meter->length_us = meter_epoch_us(meter);
 }
 
-static u32 pass_test(struct mountain_governor *gov)
+static bool base_fell(const struct mountain_meter *meter)
 {
+	return meter->base_fall_us > NOISE_US + meter->jitter_us / 2;
+}
+
+/* A flow that started behind a queue took it for part of the path. If the test
+ * shows a shorter one, dip further, or this flow would keep that queue alive.
+ */
+static void follow_base_down(struct mountain_governor *gov, const struct mountain_sample *sample)
+{
+	const struct mountain_meter *meter = &gov->meter;
+	u32 window = meter_bytes(gov->test_rate, meter_empty_rtt_us(meter));
+
+	gov->test_window = max(min(gov->test_window, window - window / 4), 2 * sample->mss);
+	gov->test_until_us = max(gov->test_until_us, sample->now_us + meter->floor_us * 3 / 2);
+	set_window(gov, min(gov->window, window + target_bytes(meter, sample->mss)), sample->mss);
+	if (gov->test == GOVERNOR_WATCH)
+		gov->test = GOVERNOR_DIP;
+}
+
+/* Only a @clean pass, which left next to nothing, at a full tick earns trust. */
+static u32 pass_test(struct mountain_governor *gov, bool clean)
+{
+	gov->failed_us = 0;
+	if (gov->passes < TRUST_PASSES && !(clean && gov->in_step))
+		return GOVERNOR_DRAINED;
+	gov->young &= !gov->passes;
 	if (gov->passes < TRUST_PASSES) {
 		gov->passes++;
 	} else {
@@ -208,21 +251,40 @@ static u32 pass_test(struct mountain_governor *gov)
 	return GOVERNOR_DRAINED;
 }
 
+/* A delay too small to fail a test still slows a fast flow down. If the dip
+ * did nothing to it, it is no queue of ours.
+ */
+static void accept_small_rise(struct mountain_governor *gov)
+{
+	u32 left_us = gov->test_low_us;
+
+	if (gov->passes >= TRUST_PASSES && left_us > NOISE_US / 4 &&
+	    gov->test_queue_us < left_us + left_us / 4)
+		gov->meter.lift_us += left_us;
+}
+
 static u32 judge_while_holding(struct mountain_governor *gov, u64 now_us, u32 tolerance)
 {
 	u32 range_us = gov->test_high_rtt_us - gov->test_low_rtt_us;
 
 	/* No queue of a rival's jumps about like this; a fading radio link does. */
-	if (range_us > gov->test_low_us)
+	if (range_us > gov->test_low_us) {
+		gov->failed_us = 0;
 		return 0;
+	}
 	/* A rival can hold still for a while, but paths rarely change twice in a row. */
-	if (range_us > tolerance / 2 || gov->passes < TRUST_PASSES)
-		return let_go(gov, now_us);
+	if (range_us > tolerance / 2 || gov->passes < TRUST_PASSES) {
+		/* The host's own new flows make a queue too, until they join a test. */
+		bool lasting = now_us - gov->failed_us > GRACE_US;
+
+		return lasting || (gov->probation && gov->in_step) ? let_go(gov, now_us) : 0;
+	}
 	gov->trusted_lift_us = gov->meter.lift_us;
 	gov->meter.lift_us += gov->test_low_us;
 	gov->new_lift_us = gov->meter.lift_us;
 	gov->window = max(gov->window, gov->good_window);
 	gov->passes = 0;
+	gov->failed_us = 0;
 	return GOVERNOR_LONGER_PATH;
 }
 
@@ -230,7 +292,14 @@ static u32 judge_while_yielding(struct mountain_governor *gov, u64 now_us, u32 t
 {
 	u32 left_us = gov->test_low_us, events = GOVERNOR_DRAINED;
 
-	if (left_us > tolerance / 2) {
+	/* Taking our share out of a rival's queue also shows a lower base, if the
+	 * rival was there first. A queue that was all ours falls much further.
+	 */
+	if (gov->test_base_us - gov->meter.base_rtt_us > tolerance &&
+	    gov->meter.base_rtt_us > (gov->test_base_us + gov->test_queue_us) / 3)
+		return 0;
+	/* Some flows may have been slower to drain; they have by now. */
+	if (left_us > max(tolerance / 2, gov->test_queue_us / 8)) {
 		bool flat = abs_diff(left_us, gov->last_left_us) <= NOISE_US + gov->meter.jitter_us;
 
 		gov->last_left_us = left_us;
@@ -249,8 +318,6 @@ static u32 end_test(struct mountain_governor *gov, u64 now_us, u32 events)
 {
 	gov->test = GOVERNOR_NO_TEST;
 	gov->clear_seen_us = now_us;
-	if (now_us + gov->meter.rtt_us >= gov->next_test_us)
-		schedule_test(gov, now_us + gov->meter.rtt_us);
 	return events;
 }
 
@@ -258,9 +325,19 @@ static u32 test_epoch(struct mountain_governor *gov, const struct mountain_sampl
 {
 	const struct mountain_meter *meter = &gov->meter;
 	u32 mss = sample->mss, tolerance = tolerance_us(meter, mss);
-	bool over = sample->now_us >= gov->test_until_us;
+	/* A base that no test has borne out may include a rival's queue: be stricter. */
+	u32 passing_us = gov->passes < TRUST_PASSES ? tolerance / 2 : tolerance;
 	u64 now_us = sample->now_us;
+	bool over;
 
+	if (base_fell(meter)) {
+		follow_base_down(gov, sample);
+		return 0;
+	}
+	/* While others are still draining, wait for them. */
+	if (gov->test == GOVERNOR_DRAIN && meter->queue_us + NOISE_US < gov->test_low_us)
+		gov->test_until_us = max(gov->test_until_us, now_us + meter->floor_us);
+	over = now_us >= gov->test_until_us;
 	gov->test_low_us = min(gov->test_low_us, meter->queue_us);
 	gov->test_low_rtt_us = min(gov->test_low_rtt_us, meter->floor_us);
 	gov->test_high_rtt_us = max(gov->test_high_rtt_us, meter->floor_us);
@@ -268,21 +345,23 @@ static u32 test_epoch(struct mountain_governor *gov, const struct mountain_sampl
 	if (gov->test == GOVERNOR_DIP || (gov->test == GOVERNOR_WATCH && !over))
 		return 0;
 	if (gov->test == GOVERNOR_WATCH) {
-		if (gov->test_low_us <= tolerance)
-			return end_test(gov, now_us, pass_test(gov));
-		start_test(gov, GOVERNOR_DRAIN, sample);
-		return 0;
+		if (gov->test_low_us > passing_us) {
+			start_test(gov, GOVERNOR_DRAIN, sample);
+			return 0;
+		}
+		accept_small_rise(gov);
+		return end_test(gov, now_us, pass_test(gov, gov->test_low_us <= tolerance / 4));
 	}
 
 	if (gov->mode == GOVERNOR_YIELD) {
-		if (over || meter->queue_us <= tolerance / 2)
+		if (over)
 			return end_test(gov, now_us,
 					judge_while_yielding(gov, now_us, tolerance, mss));
-	} else if (meter->queue_us <= tolerance) {
+	} else if (meter->queue_us <= passing_us) {
 		u32 needed = max(2 * gov->test_window, fit_bytes(meter, mss));
 
 		set_window(gov, min(gov->window, needed), mss);
-		return end_test(gov, now_us, pass_test(gov));
+		return end_test(gov, now_us, pass_test(gov, gov->test_low_us <= tolerance / 4));
 	} else if (over && gov->test == GOVERNOR_JUDGE) {
 		return end_test(gov, now_us, judge_while_holding(gov, now_us, tolerance));
 	} else if (over) {
@@ -317,46 +396,35 @@ static u32 run_test_clock(struct mountain_governor *gov, const struct mountain_s
 		/* A new flow may take others' queue for the empty path, so it always dips. */
 		if (gov->skip_test && gov->passes >= TRUST_PASSES) {
 			schedule_test(gov, now_us);
-			return pass_test(gov);
+			return pass_test(gov, true);
 		}
-		if (now_us - gov->next_test_us > 2ULL * meter->rtt_us)
-			schedule_test(gov, now_us); /* it was idle, and the others are done */
-		else
+		gov->in_step = !(gov->next_test_us & (test_period_us(gov) - 1));
+		if (now_us - gov->next_test_us <= (u64)LATE_RTTS * meter->rtt_us)
 			start_test(gov, gov->mode == GOVERNOR_HOLD ? GOVERNOR_DIP : GOVERNOR_DRAIN,
 				   sample);
+		schedule_test(gov, now_us + meter->rtt_us);
 	}
 	return 0;
 }
 
 /* Between tests */
 
-/* Do not wait for the next test if the window is collapsing to no effect. */
-static u32 watch_for_rival(struct mountain_governor *gov, const struct mountain_sample *sample,
-			   u32 excess)
+/* Do not wait for the next test if the window is collapsing to no effect. Other
+ * governors keep the queue near our own target, so only @excess over it counts.
+ */
+static void watch_for_collapse(struct mountain_governor *gov, const struct mountain_sample *sample,
+			       u32 excess)
 {
 	const struct mountain_meter *meter = &gov->meter;
-	/* Other governors keep the queue near our own target, so that much is no sign. */
-	bool suspect = excess > meter_bytes(meter->rate, tolerance_us(meter, sample->mss));
+	u64 now_us = sample->now_us;
 
-	if (gov->probation) {
-		/* A rival takes what we give up so gradually that no queue shows. Stand
-		 * firm instead: only a rival would then push the queue past its target.
-		 */
-		u32 least = gov->good_window - gov->good_window / 8;
-
-		suspect &= gov->window <= least;
-		gov->window = max(gov->window, least);
-	} else {
-		suspect &= gov->window <= gov->good_window / 2;
+	if ((gov->window > gov->good_window / 2 && !gov->failed_us && !gov->probation) ||
+	    excess <= meter_bytes(meter->rate, tolerance_us(meter, sample->mss))) {
+		gov->clear_seen_us = now_us;
+	} else if (now_us - gov->clear_seen_us > 2ULL * meter->rtt_us) {
+		gov->in_step = false;
+		start_test(gov, GOVERNOR_DRAIN, sample);
 	}
-	if (!suspect)
-		gov->clear_seen_us = sample->now_us;
-	if (sample->now_us - gov->clear_seen_us <= 2ULL * meter->rtt_us)
-		return 0;
-	if (gov->probation)
-		return let_go(gov, sample->now_us);
-	start_test(gov, GOVERNOR_DRAIN, sample);
-	return 0;
 }
 
 /* A rival in a short buffer backs off too often for a test to catch its queue.
@@ -397,7 +465,7 @@ static u32 steady_epoch(struct mountain_governor *gov, const struct mountain_sam
 		schedule_test(gov, now_us);
 		return 0;
 	}
-	if (gov->mode != GOVERNOR_OPEN)
+	if (gov->mode == GOVERNOR_HOLD)
 		mountain_meter_learn_jitter(meter);
 
 	if (gov->mode == GOVERNOR_YIELD) {
@@ -405,6 +473,13 @@ static u32 steady_epoch(struct mountain_governor *gov, const struct mountain_sam
 		set_window(gov, max(gov->window - gov->window / 8, used + used / 4 + 4 * mss), mss);
 		meter->length_us = max(meter->length_us, meter->rtt_us);
 		gov->queue_seen_us = now_us;
+		return 0;
+	}
+
+	if (gov->mode == GOVERNOR_HOLD && base_fell(meter)) {
+		gov->in_step = false;
+		start_test(gov, GOVERNOR_DIP, sample);
+		follow_base_down(gov, sample);
 		return 0;
 	}
 
@@ -423,7 +498,14 @@ static u32 steady_epoch(struct mountain_governor *gov, const struct mountain_sam
 	else if (meter_bytes(meter->rate, meter->queue_us) < target / 4 &&
 		 gov->next_test_us - now_us < test_period_us(gov) / 2)
 		gov->skip_test = true;
-	return watch_for_rival(gov, sample, queued - min(queued, target));
+
+	/* A rival takes what we give up so gradually that no queue shows. Standing
+	 * firm makes one that has not really left overflow the buffer, or fail a test.
+	 */
+	if (gov->probation)
+		gov->window = max(gov->window, gov->good_window - gov->good_window / 8);
+	watch_for_collapse(gov, sample, queued - min(queued, target));
+	return 0;
 }
 
 /* @rtt_us is the lowest known, or else 0 or U32_MAX. */
@@ -432,6 +514,7 @@ void mountain_governor_init(struct mountain_governor *gov, u64 now_us, u32 rtt_u
 	*gov = (struct mountain_governor){
 		.limit	= GOVERNOR_NO_LIMIT,
 		.window	= GOVERNOR_NO_LIMIT,
+		.young	= true,
 	};
 	mountain_meter_init(&gov->meter, now_us, rtt_us);
 }

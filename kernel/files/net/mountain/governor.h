@@ -73,12 +73,18 @@ struct mountain_governor {
 
 	u64 test_until_us;
 	u64 test_deadline_us;
+	u64 test_rate;		/* when the test began */
+	u64 failed_us;		/* since when tests have failed, or 0 */
 	u32 test_window;
+	u32 test_queue_us;	/* when the test began */
+	u32 test_base_us;	/* likewise */
 	u32 test_low_us;	/* of the queue */
 	u32 test_low_rtt_us;	/* of each epoch's floor, while judging */
 	u32 test_high_rtt_us;
 	u32 last_left_us;	/* of the queue, after the previous test while yielding */
 	u8 flat_tests;		/* in a row that left the same */
+	bool young;		/* its base may still include other flows' queue */
+	bool in_step;		/* the test began at the clock's tick */
 	u8 passes;		/* since the last failed test */
 	bool probation;		/* a rival has only just seemed to leave */
 };

@@ -100,7 +100,8 @@ static void end_epoch(struct mountain_meter *meter, u64 now_us, u32 mss)
 	meter->rtt_us = min_t(u64, div_u64(meter->rtt_sum_us, meter->samples) + wait_us,
 			      METER_MAX_US);
 	meter->floor_us = meter->low_rtt_us;
-	meter->base_rtt_us = min(meter->base_rtt_us, meter->floor_us);
+	meter->base_fall_us = meter->base_rtt_us - min(meter->base_rtt_us, meter->floor_us);
+	meter->base_rtt_us -= meter->base_fall_us;
 
 	excess_us = forward_excess_us(meter, meter->floor_us - meter->base_rtt_us, wait_us);
 	meter->lift_us = min(meter->lift_us, excess_us);

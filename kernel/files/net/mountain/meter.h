@@ -64,6 +64,7 @@ struct mountain_meter {
 	u32 floor_us;		/* the lowest RTT */
 	u32 queue_us;		/* in the data's direction, above base and lift */
 	u32 prev_queue_us;
+	u32 base_fall_us;
 	bool loss;
 };
 

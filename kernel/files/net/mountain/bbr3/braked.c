@@ -104,6 +104,9 @@ static void braked_control(struct sock *sk, u32 ack_seq, int flag, const struct 
 	bbr3_sock_ack(sk, rs, &ack, &output);
 	if (ack.newly_acked)
 		update_brake(sk, flow, rs, &ack);
+	/* Like ProbeRTT's, the low rates of a test beside a rival say nothing of the path. */
+	if (brake_of(flow)->governor.mode == GOVERNOR_YIELD && brake_of(flow)->governor.test)
+		bbr3_sock_mark_app_limited(sk);
 	bbr3_brake_apply(brake_of(flow), &flow->model, ack.mss, &output);
 	bbr3_sock_apply(sk, &output);
 }

@@ -126,7 +126,7 @@ void bbr3_sock_ack(struct sock *sk, const struct rate_sample *rs, struct bbr3_ac
 	describe_ack(sk, rs, ack);
 	bbr3_on_ack(bbr, ack);
 	if (bbr->state == BBR3_PROBE_RTT) /* its low rates say nothing of the path */
-		tp->app_limited = (tp->delivered + ack->inflight) ?: 1;
+		bbr3_sock_mark_app_limited(sk);
 	/* BBR has no use for ssthresh, but the rest of TCP reads it as "past slow start". */
 	if (bbr->full_bw_reached && tcp_in_initial_slowstart(tp))
 		tp->snd_ssthresh = max(bbr3_bdp(bbr, bbr3_bw(bbr), BBR3_GAIN(100)), BBR3_MIN_CWND);

@@ -34,6 +34,13 @@ u32 bbr3_sock_undo_cwnd(struct sock *sk);
 u32 bbr3_sock_sndbuf_expand(struct sock *sk);
 size_t bbr3_sock_get_info(struct sock *sk, u32 ext, int *attr, union tcp_cc_info *info);
 
+static inline void bbr3_sock_mark_app_limited(struct sock *sk)
+{
+	struct tcp_sock *tp = tcp_sk(sk);
+
+	tp->app_limited = (tp->delivered + tcp_packets_in_flight(tp)) ?: 1;
+}
+
 #define BBR3_SHARED_OPS							\
 	.flags		= TCP_CONG_NON_RESTRICTED,			\
 	.owner		= THIS_MODULE,					\
