@@ -36,7 +36,14 @@ def test_other_sockets_are_left_alone(seen):
     for end in (*seen["plain"], seen["option"][1]):
         assert (end["control"], end["no_delay"]) == ("cubic", False)
         assert end["scale"] < WIDE_SCALE
-    assert not seen["left"][0]["no_delay"]
+
+
+def test_leaving_keeps_the_programs_no_delay(seen):
+    assert (seen["left"][0]["control"], seen["left"][0]["no_delay"]) == ("cubic", True)
+
+
+def test_a_listener_that_counts_tries_gets_no_more(seen):
+    assert seen["synacks"] == {"usual": 3, "counted": 1, "none": 0}
 
 
 def test_limits_narrow_the_scale(seen):

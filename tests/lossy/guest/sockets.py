@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 TCP = socket.IPPROTO_TCP
-LOSSY, PLAIN = "127.0.0.2", "127.0.0.3"
+LOSSY, PLAIN, UNHEARD = "127.0.0.2", "127.0.0.3", "10.1.0.5"
 
 
 def shell(line):
@@ -65,6 +65,27 @@ def send_to_nobody(ends):
     return until_timeout(ends[0], lambda: ends[0].recv(1))
 
 
+def resent_syns():
+    names, values = map(str.split, shell("grep ^TcpExt /proc/net/netstat").splitlines())
+    return int(values[names.index("TCPSynRetrans")])
+
+
+def repeated_synacks(retries, count=None):
+    """How often a listener repeats a SYN-ACK that is lost, for a client that has left."""
+    sysctl("ipv4/tcp_synack_retries", str(retries))
+    before = resent_syns()
+    with socket.create_server(("10.1.0.2", 0)) as listener:
+        if count:
+            listener.setsockopt(TCP, socket.TCP_SYNCNT, count)
+        with socket.socket() as client:
+            client.setsockopt(socket.IPPROTO_IP, socket.IP_TRANSPARENT, 1)
+            client.bind((UNHEARD, 0))
+            client.setblocking(False)
+            client.connect_ex(listener.getsockname())
+        time.sleep(10)
+    return resent_syns() - before
+
+
 ways = {
     "route": pair(LOSSY),
     "plain": pair(PLAIN),
@@ -72,6 +93,7 @@ ways = {
     "clamped": pair(LOSSY, (TCP, socket.TCP_WINDOW_CLAMP, 200_000)),
     "left": pair(LOSSY),
 }
+ways["left"][0].setsockopt(TCP, socket.TCP_NODELAY, 1)
 ways["left"][0].setsockopt(TCP, socket.TCP_CONGESTION, b"cubic")
 sysctl("mountain/lossy_buffer_max", "0")
 ways["no_extra"] = pair(LOSSY)
@@ -82,6 +104,13 @@ sysctl("ipv4/tcp_congestion_control", "cubic")
 seen = {name: [describe(end) for end in ends] for name, ends in ways.items()}
 seen["ss"] = shell(f"ss -Hti dst {LOSSY}")
 seen["counters"] = dict(map(str.split, Path("/proc/net/mountain").read_text().splitlines()))
+
+shell(f"ip route add {UNHEARD} dev eth0 table local congctl lossy")
+seen["synacks"] = {
+    "usual": repeated_synacks(1),
+    "counted": repeated_synacks(5, count=1),
+    "none": repeated_synacks(0),
+}
 
 shell("tc qdisc add dev lo root netem loss 100%")
 with ThreadPoolExecutor(4) as pool:

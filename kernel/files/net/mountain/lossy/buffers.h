@@ -13,6 +13,7 @@ static inline u32 lossy_buffer_max(const struct sock *sk)
 void lossy_grow_sndbuf(struct sock *sk);
 u32 lossy_sndbuf_expand(struct sock *sk);
 void lossy_grow_rcvbuf(struct sock *sk);
+void lossy_shrink_buffers(struct sock *sk);
 
 extern struct pernet_operations lossy_buffer_net_ops;
 

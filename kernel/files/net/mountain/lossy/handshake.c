@@ -10,6 +10,8 @@
 #define SYNACK_TIMEOUT	(TCP_TIMEOUT_INIT / 4 + 1)
 /* The doublings that bring it back to Linux's first timeout. */
 #define SYNACK_RETRIES	2
+/* A request counts its timeouts in seven bits, and would never reach a higher limit. */
+#define MAX_SYNACK_RETRIES 127
 
 /* Leaves alone a peer without scaling, and a window that the program or route has clamped. */
 static u8 widen(const struct sock *sk, u8 scale, u32 *window_clamp)
@@ -85,11 +87,20 @@ void __mountain_lossy_request(const struct sock *listener, struct request_sock *
 		ireq->rcv_wscale = widen(listener, ireq->rcv_wscale, &req->rsk_window_clamp);
 }
 
+static bool may_add_synacks(const struct sock *listener)
+{
+	u8 retries = READ_ONCE(sock_net(listener)->ipv4.sysctl_tcp_synack_retries);
+
+	return may_retry_early(listener) && retries &&
+	       retries + SYNACK_RETRIES <= MAX_SYNACK_RETRIES;
+}
+
 u32 __mountain_lossy_synack_timeout(const struct sock *listener, const struct dst_entry *dst,
 				    u32 timeout)
 {
 	/* TCP_DEFER_ACCEPT measures its time in timeouts of the usual length. */
 	if (timeout != TCP_TIMEOUT_INIT || !will_be_lossy(listener, dst) ||
+	    !may_add_synacks(listener) ||
 	    READ_ONCE(inet_csk(listener)->icsk_accept_queue.rskq_defer_accept))
 		return timeout;
 	return SYNACK_TIMEOUT;
@@ -97,5 +108,8 @@ u32 __mountain_lossy_synack_timeout(const struct sock *listener, const struct ds
 
 int __mountain_lossy_synack_retries(const struct request_sock *req)
 {
-	return req->timeout == SYNACK_TIMEOUT && !mountain_is_off() ? SYNACK_RETRIES : 0;
+	if (req->timeout != SYNACK_TIMEOUT || mountain_is_off())
+		return 0;
+	/* The listener's limits may have changed since the request began. */
+	return may_add_synacks(req->rsk_listener) ? SYNACK_RETRIES : 0;
 }

@@ -12,15 +12,29 @@
 
 #include "../core.h"
 #include "blocked.h"
+#include "sock.h"
 
 /* Bounds the work for an ACK. Holes further back are not yet holding anything up. */
 #define MAX_VISITS	64
 /* On a shorter path the timer is too coarse, and there is little to gain. */
 #define MIN_GAP_US	5000
+/* Random loss does not keep one hole open for this many RTTs. */
+#define MAX_STALL_RTTS	32
 
 static u32 gap_us(const struct tcp_sock *tp)
 {
 	return (tp->srtt_us >> 3) / 3;
+}
+
+/* D-SACKs count as deliveries, so they alone could put off for ever the RTO,
+ * which is where TCP gives up on a connection.
+ */
+static bool stalled(const struct sock *sk)
+{
+	const struct lossy_sock *ca = inet_csk_ca(sk);
+	u32 rtt = usecs_to_jiffies(tcp_sk(sk)->srtt_us >> 3);
+
+	return tcp_jiffies32 - ca->advanced > min(MAX_STALL_RTTS * rtt, TCP_RTO_MAX);
 }
 
 static bool worthwhile(const struct sock *sk)
@@ -29,7 +43,7 @@ static bool worthwhile(const struct sock *sk)
 
 	return inet_csk(sk)->icsk_ca_state >= TCP_CA_Recovery && tcp_is_sack(tp) &&
 	       tp->retrans_out && tp->retrans_out >= tp->lost_out &&
-	       gap_us(tp) >= MIN_GAP_US && lossy_blocked(sk) &&
+	       gap_us(tp) >= MIN_GAP_US && lossy_blocked(sk) && !stalled(sk) &&
 	       tcp_stamp_us_delta(tp->tcp_mstamp, tp->delivered_mstamp) < tp->srtt_us >> 3;
 }
 

@@ -15,29 +15,12 @@
 
 #include "blocked.h"
 #include "buffers.h"
-#include "model.h"
+#include "sock.h"
 #include "timers.h"
 
 #define ACK_DELAY_MS	5
 /* RACK's allowance for reordering is in quarters of the RTT, and at most one RTT. */
 #define MAX_REORDER_STEPS 4
-
-struct lossy_sock {
-	struct lossy model;
-	u32 round_delivered;	/* tp->delivered when the round began */
-	u32 seen_lost;
-	u32 rtt_us;		/* the latest from a packet that was sent once; 0: none */
-	u32 old_rto_min;
-	u32 old_delack_max;
-	u16 seen_ce;
-	u16 seen_duplicates;
-	u8 reorder_sixteenths;	/* of a step */
-	u8 unanswered;		/* timeouts since the last ACK */
-	bool had_nagle;
-	bool blocked;		/* at some time in this round, with nothing new to send */
-};
-
-static_assert(sizeof(struct lossy_sock) <= ICSK_CA_PRIV_SIZE);
 
 static bool started(const struct sock *sk)
 {
@@ -91,7 +74,7 @@ static void lossy_sock_init(struct sock *sk)
 	*ca = (struct lossy_sock){
 		.old_rto_min	= icsk->icsk_rto_min,
 		.old_delack_max	= icsk->icsk_delack_max,
-		.had_nagle	= !(tp->nonagle & TCP_NAGLE_OFF),
+		.advanced	= tcp_jiffies32,
 	};
 	/* A lost SYN has cut the window to one packet, and says nothing here. */
 	restart(sk, max_t(u32, tcp_snd_cwnd(tp), TCP_INIT_CWND), tp->srtt_us >> 3);
@@ -107,6 +90,7 @@ static void lossy_sock_init(struct sock *sk)
 	mountain_count(sk, MOUNTAIN_LOSSY_CONNECTIONS, 1);
 }
 
+/* Nagle stays off: the program may have set TCP_NODELAY too, which leaves no trace. */
 static void lossy_sock_release(struct sock *sk)
 {
 	struct inet_connection_sock *icsk = inet_csk(sk);
@@ -116,8 +100,7 @@ static void lossy_sock_release(struct sock *sk)
 		return;
 	icsk->icsk_rto_min = ca->old_rto_min;
 	icsk->icsk_delack_max = ca->old_delack_max;
-	if (ca->had_nagle)
-		tcp_sk(sk)->nonagle &= ~TCP_NAGLE_OFF;
+	lossy_shrink_buffers(sk);
 }
 
 /* Lost ACKs look like reordering to RACK, which then waits up to an RTT before
@@ -183,8 +166,22 @@ static void lossy_sock_control(struct sock *sk, u32 ack_seq, int flag, const str
 /* TCP has just worked out its RTO, and has yet to set the timer. */
 static void lossy_sock_acked(struct sock *sk, const struct ack_sample *sample)
 {
-	if (started(sk) && tcp_sk(sk)->srtt_us && (sample->pkts_acked || sample->rtt_us >= 0))
+	struct lossy_sock *ca = inet_csk_ca(sk);
+
+	if (!started(sk))
+		return;
+	if (sample->pkts_acked)
+		ca->advanced = tcp_jiffies32;
+	if (tcp_sk(sk)->srtt_us && (sample->pkts_acked || sample->rtt_us >= 0))
 		set_rto(sk, rto_us(sk));
+}
+
+static void lossy_sock_event(struct sock *sk, enum tcp_ca_event event)
+{
+	struct lossy_sock *ca = inet_csk_ca(sk);
+
+	if (event == CA_EVENT_TX_START && started(sk) && !tcp_sk(sk)->packets_out)
+		ca->advanced = tcp_jiffies32;
 }
 
 /* A receiver hears of every segment here while its stream has a hole. */
@@ -216,12 +213,12 @@ static void timed_out(struct sock *sk)
 		tp->retrans_stamp = 0;
 		tp->undo_marker = 0;
 	}
-	/* This count must not wrap to 0, or TCP would never give up. */
-	icsk->icsk_retransmits = min_t(u8, icsk->icsk_retransmits, U8_MAX - 1);
 
 	/* TCP is about to double the RTO. */
 	set_rto(sk, lossy_retry_us(rto_us(sk), ca->unanswered) / 2);
 	icsk->icsk_backoff = 0;
+	/* If the RTT has outgrown the RTO, no packet is sent only once to correct this. */
+	ca->rtt_us = 0;
 	mountain_count(sk, MOUNTAIN_LOSSY_TIMEOUTS, 1);
 
 	/* After an outage the path may be another one. */
@@ -233,10 +230,19 @@ static void timed_out(struct sock *sk)
 
 static void lossy_sock_set_state(struct sock *sk, u8 new_state)
 {
+	struct inet_connection_sock *icsk = inet_csk(sk);
+
+	if (new_state != TCP_CA_Loss)
+		return;
+	/* This count must not wrap to 0, or TCP would never give up. An ICMP
+	 * error can raise it too, while the timer is still pending.
+	 */
+	icsk->icsk_retransmits = min_t(u8, icsk->icsk_retransmits, U8_MAX - 1);
+
 	/* Probes of a closed window pass through here too, and keep their backoff. */
-	if (new_state == TCP_CA_Loss && started(sk) && tcp_sk(sk)->snd_wnd &&
+	if (started(sk) && tcp_sk(sk)->snd_wnd &&
 	    !((1 << sk->sk_state) & (TCPF_SYN_SENT | TCPF_SYN_RECV)) &&
-	    !inet_csk(sk)->icsk_pending)	/* a smaller MTU also leads here */
+	    !icsk->icsk_pending)	/* a smaller MTU also leads here */
 		timed_out(sk);
 }
 
@@ -282,6 +288,7 @@ static struct tcp_congestion_ops lossy_ops __read_mostly = {
 	.release	= lossy_sock_release,
 	.cong_control	= lossy_sock_control,
 	.pkts_acked	= lossy_sock_acked,
+	.cwnd_event	= lossy_sock_event,
 	.in_ack_event	= lossy_sock_segment,
 	.set_state	= lossy_sock_set_state,
 	.ssthresh	= lossy_sock_ssthresh,
