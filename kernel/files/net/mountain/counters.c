@@ -31,6 +31,13 @@ static const char * const names[MOUNTAIN_COUNTERS] = {
 	[MOUNTAIN_LOSSY_EARLY_SYNS]	= "lossy_early_syns",
 	[MOUNTAIN_LOSSY_BUFFER_DENIED]	= "lossy_buffer_denied",
 	[MOUNTAIN_ALLOC_FAILURES]	= "alloc_failures",
+	[MOUNTAIN_NAPI_THREADS_MADE]	= "napi_threads_made",
+	[MOUNTAIN_NAPI_THREAD_FAILURES]	= "napi_thread_failures",
+	[MOUNTAIN_NAPI_RESTS]		= "napi_rests",
+	[MOUNTAIN_NAPI_DOUBLED]		= "napi_budget_doubled",
+	[MOUNTAIN_NAPI_HALVED]		= "napi_budget_halved",
+	[MOUNTAIN_NAPI_EXTRA_POLLS]	= "napi_budget_extra_polls",
+	[MOUNTAIN_NAPI_CUT_SHORT]	= "napi_budget_cut_short",
 };
 
 void mountain_count(const struct sock *sk, enum mountain_counter counter, long change)
