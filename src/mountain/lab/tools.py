@@ -32,14 +32,19 @@ def initramfs() -> Path:
 
 
 def agent() -> Path:
-    sources = sorted((_GUEST / "agent").glob("*.[ch]"))
+    return program("agent")
+
+
+def program(name: str) -> Path:
+    """Compiled from the folder of that name in guest/."""
+    sources = sorted((_GUEST / name).glob("*.[ch]"))
 
     def compile_(folder: Path) -> None:
         gcc = programs.require({"gcc": "build-essential"})["gcc"]
         files = [str(source) for source in sources if source.suffix == ".c"]
         _run([gcc, "-O2", "-Wall", "-pthread", "-o", "made", *files], folder)
 
-    return _cached("agent", sources, compile_)
+    return _cached(name, sources, compile_)
 
 
 def _cached(name: str, inputs: list[Path], make: Callable[[Path], None]) -> Path:

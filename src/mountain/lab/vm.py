@@ -42,6 +42,7 @@ class Machine:
     virtual_time: bool = True
     boot_arguments: Sequence[str] = ()
     silence_s: float = SILENCE_S
+    qemu_arguments: Sequence[str] = ()
 
     def run(
         self,
@@ -124,7 +125,7 @@ class Machine:
         for tag, path, access in (("root", "/", ",readonly=on"), ("work", str(work), "")):
             options = f"mount_tag={tag},security_model=none,multidevs=remap{access}"
             command += ["-virtfs", f"local,path={path.replace(',', ',,')},{options}"]
-        return [*command, "-append", " ".join(arguments)]
+        return [*command, *self.qemu_arguments, "-append", " ".join(arguments)]
 
     def _user_mode(self, work: Path, arguments: list[str]) -> list[str]:
         command = [str(self.image), f"mem={MEMORY_MB}M", f"initrd={tools.initramfs()}"]

@@ -24,7 +24,7 @@ void mountain_napi_thread_made(struct napi_struct *napi);
 bool __mountain_napi_again(struct napi_struct *napi, struct mountain_napi_turn *turn, int work);
 void __mountain_napi_wake(struct task_struct *thread);
 u64 __mountain_napi_thread_begin(void);
-void __mountain_napi_thread_end(u64 start_ns);
+void __mountain_napi_thread_end(u64 start_ns, bool more);
 
 static inline void mountain_napi_turn_start(const struct napi_struct *napi,
 					    struct mountain_napi_turn *turn)
@@ -54,10 +54,11 @@ static inline u64 mountain_napi_thread_begin(const struct napi_struct *napi)
 	return READ_ONCE(napi->mountain_paced) ? __mountain_napi_thread_begin() : 0;
 }
 
-static inline void mountain_napi_thread_end(u64 start_ns)
+/* The turn is over, and if there is @more to do the thread takes another. May sleep. */
+static inline void mountain_napi_thread_end(u64 start_ns, bool more)
 {
 	if (start_ns)
-		__mountain_napi_thread_end(start_ns);
+		__mountain_napi_thread_end(start_ns, more);
 }
 
 #else
@@ -95,7 +96,7 @@ static inline u64 mountain_napi_thread_begin(const struct napi_struct *napi)
 	return 0;
 }
 
-static inline void mountain_napi_thread_end(u64 start_ns)
+static inline void mountain_napi_thread_end(u64 start_ns, bool more)
 {
 }
 

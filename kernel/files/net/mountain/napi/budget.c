@@ -10,6 +10,7 @@
 
 #include "count.h"
 #include "rules.h"
+#include "thread.h"
 
 DEFINE_STATIC_KEY_FALSE(mountain_napi_budget_key);
 
@@ -18,6 +19,14 @@ static bool must_stop(struct napi_struct *napi)
 {
 	return !napi_is_scheduled(napi) || napi_disable_pending(napi) ||
 	       napi_prefer_busy_poll(napi) || !list_empty(&napi->poll_list);
+}
+
+static bool has_time(const struct napi_struct *napi, u64 start_ns)
+{
+	u64 now_ns = local_clock();
+
+	return now_ns - start_ns < TURN_NS && !need_resched() &&
+	       !mountain_napi_rest_due(napi, start_ns, now_ns);
 }
 
 /* A poll that did less than its weight has given the NAPI up, and another CPU
@@ -35,7 +44,7 @@ bool __mountain_napi_again(struct napi_struct *napi, struct mountain_napi_turn *
 		return false;
 
 	if (work == weight && total < weight << shift && !must_stop(napi)) {
-		if (!need_resched() && local_clock() - turn->start_ns < TURN_NS) {
+		if (has_time(napi, turn->start_ns)) {
 			turn->earlier_work = total;
 			napi_count(MOUNTAIN_NAPI_EXTRA_POLLS);
 			return true;

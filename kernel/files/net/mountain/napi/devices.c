@@ -9,6 +9,7 @@
 
 #include "count.h"
 #include "rules.h"
+#include "thread.h"
 
 static bool threaded_napi __ro_after_init = true;
 module_param(threaded_napi, bool, 0444);
@@ -54,8 +55,7 @@ void mountain_napi_thread_made(struct napi_struct *napi)
 		napi_count(MOUNTAIN_NAPI_THREAD_FAILURES);
 		return;
 	}
-	WRITE_ONCE(napi->mountain_paced, true);
-	sched_set_fifo_low(napi->thread);
+	mountain_napi_pace(napi);
 	napi_count(MOUNTAIN_NAPI_THREADS_MADE);
 }
 
@@ -84,7 +84,10 @@ static struct notifier_block device_notifier = {
 static int __init devices_init(void)
 {
 	active = threaded_napi && !mountain_is_off();
-	return active ? register_netdevice_notifier(&device_notifier) : 0;
+	if (!active)
+		return 0;
+	mountain_napi_threads_init();
+	return register_netdevice_notifier(&device_notifier);
 }
 
 /* After the counters exist, and before any driver probes. */

@@ -18,9 +18,6 @@
  */
 #define TURN_OVERHEAD_NS	(10 * NSEC_PER_USEC)
 
-/* Any shorter, and the timer costs a large part of what the nap gives away. */
-#define NAP_MIN_NS		(25 * NSEC_PER_USEC)
-
 /* Bounds a rest. N busy threads on one CPU owe 2N - 1 turns, so this serves twenty. */
 #define DEBT_MAX_NS		(40 * TURN_NS)
 
@@ -42,7 +39,6 @@ static inline u8 budget_next_shift(u8 shift, u32 weight, u64 work)
 struct pace {
 	u64 stamp_ns;	/* the end of the last turn */
 	u32 debt_ns;	/* at that time */
-	u32 nap_ns;	/* about how long the other tasks have lately needed */
 };
 
 static inline u32 pace_debt(const struct pace *pace, u64 now_ns)
@@ -72,24 +68,6 @@ static inline u32 pace_rest(const struct pace *pace, u64 now_ns)
 	u32 debt_ns = pace_debt(pace, now_ns);
 
 	return debt_ns >= TURN_NS ? debt_ns : 0;
-}
-
-/* Nothing wakes a resting thread when the CPU falls idle, so it rests in naps
- * and looks after each. The last nap takes in a remainder too short for its own.
- */
-static inline u32 pace_nap(const struct pace *pace, u32 left_ns)
-{
-	u32 nap_ns = max_t(u32, pace->nap_ns, NAP_MIN_NS);
-
-	return left_ns < nap_ns + NAP_MIN_NS ? left_ns : nap_ns;
-}
-
-static inline void pace_napped(struct pace *pace, u32 nap_ns, bool contended)
-{
-	if (contended)
-		pace->nap_ns = min_t(u32, max(pace->nap_ns, 2 * nap_ns), DEBT_MAX_NS);
-	else
-		pace->nap_ns = nap_ns / 2;
 }
 
 static inline bool has_any_prefix(const char *name, const char * const *prefixes)

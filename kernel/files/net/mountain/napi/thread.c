@@ -3,8 +3,8 @@
  *
  * The threads have the lowest real-time priority, so a packet never waits for
  * an ordinary task. In return they keep count of the time they take, and once
- * that is a turn more than they have left to others, they sleep for as long as
- * another task wants the CPU, or until the debt is paid:
+ * that is a turn more than they have left to others, they rest until the debt
+ * is paid, or until no other task wants the CPU:
  *
  *   light traffic     |.........|........|.......     | receive
  *   flood, alone      |||||||||||||||||||||||||||     . other tasks, or idle
@@ -15,13 +15,25 @@
  */
 #include <linux/hrtimer.h>
 #include <linux/sched/stat.h>
+#include <linux/swait.h>
+#include <net/mountain_idle.h>
 #include <net/mountain_napi.h>
 
 #include "count.h"
 #include "rules.h"
+#include "thread.h"
 
 /* For each CPU, not each thread: several queues together must not take more than one. */
 static DEFINE_PER_CPU(struct pace, paces);
+static DEFINE_PER_CPU(struct swait_queue_head, resting);
+
+DEFINE_STATIC_KEY_FALSE(mountain_napi_threads_key);
+
+void mountain_napi_pace(struct napi_struct *napi)
+{
+	WRITE_ONCE(napi->mountain_paced, true);
+	sched_set_fifo_low(napi->thread);
+}
 
 /* An administrator who gives a thread another policy or priority gets just that. */
 static bool has_our_priority(const struct task_struct *thread)
@@ -43,32 +55,40 @@ void __mountain_napi_wake(struct task_struct *thread)
 #endif
 }
 
-/* Returns whether other tasks still want the CPU afterwards. */
-static bool nap(u32 left_ns)
+static bool tasks_wait(void)
 {
-	u32 nap_ns = pace_nap(get_cpu_ptr(&paces), left_ns);
-	ktime_t length = ns_to_ktime(nap_ns);
-	bool contended;
-
-	put_cpu_ptr(&paces);
-	set_current_state(TASK_IDLE);
-	schedule_hrtimeout(&length, HRTIMER_MODE_REL_PINNED);
-
-	contended = !single_task_running();
-	pace_napped(get_cpu_ptr(&paces), nap_ns, contended);
-	put_cpu_ptr(&paces);
-	return contended;
+	return nr_running_not_rt() > 0;
 }
 
-/* The end is fixed at the start, so that a busier thread cannot keep this one resting. */
-static void rest(u32 rest_ns)
+bool mountain_napi_rest_due(const struct napi_struct *napi, u64 start_ns, u64 now_ns)
 {
-	u64 end_ns = ktime_get_ns() + rest_ns;
-	s64 left_ns = rest_ns;
+	return current == READ_ONCE(napi->thread) && has_our_priority(current) && tasks_wait() &&
+	       pace_debt(this_cpu_ptr(&paces), start_ns) + (now_ns - start_ns) >= TURN_NS;
+}
 
-	napi_count(MOUNTAIN_NAPI_RESTS);
-	while (left_ns > 0 && nap(left_ns))
-		left_ns = end_ns - ktime_get_ns();
+/* The length is fixed at the start, so that a busier thread cannot keep this one
+ * resting. A thread that moves meanwhile waits on the wrong CPU, but no longer.
+ */
+static void rest(u32 ns)
+{
+	struct swait_queue_head *queue = raw_cpu_ptr(&resting);
+	ktime_t length = ns_to_ktime(ns);
+	DECLARE_SWAITQUEUE(wait);
+
+	prepare_to_swait_exclusive(queue, &wait, TASK_IDLE);
+	schedule_hrtimeout(&length, HRTIMER_MODE_REL_PINNED);
+	finish_swait(queue, &wait);
+}
+
+/* The tasks have had all that they wanted, so nothing is owed to them. */
+void __mountain_napi_idle(void)
+{
+	struct swait_queue_head *queue = this_cpu_ptr(&resting);
+
+	this_cpu_write(paces.debt_ns, 0);
+	/* Threads queue on their own CPU, so this look needs no barrier. */
+	if (swait_active(queue) && cpu_active(smp_processor_id()))
+		swake_up_one(queue);
 }
 
 /* The thread owns its NAPI here, so the device raises no interrupts while it rests. */
@@ -81,17 +101,33 @@ u64 __mountain_napi_thread_begin(void)
 		return 0;
 	rest_ns = pace_rest(get_cpu_ptr(&paces), now_ns);
 	put_cpu_ptr(&paces);
-	if (!rest_ns || single_task_running())
+	if (!rest_ns || !tasks_wait())
 		return now_ns;
+	napi_count(MOUNTAIN_NAPI_RESTS);
 	rest(rest_ns);
 	return local_clock();
 }
 
 /* Called after the softirqs that the turn raised, such as a veth's, so they are charged too. */
-void __mountain_napi_thread_end(u64 start_ns)
+void __mountain_napi_thread_end(u64 start_ns, bool more)
 {
-	struct pace *pace = get_cpu_ptr(&paces);
+	bool contended = tasks_wait();
 
-	pace_charge(pace, start_ns, local_clock(), !single_task_running());
+	pace_charge(get_cpu_ptr(&paces), start_ns, local_clock(), contended);
 	put_cpu_ptr(&paces);
+
+	/* Threads of one priority never preempt each other. With tasks waiting, a
+	 * rest lets the next one in; without, step to the back of the queue.
+	 */
+	if (more && !contended && !single_task_running())
+		rest(TURN_OVERHEAD_NS);
+}
+
+void __init mountain_napi_threads_init(void)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		init_swait_queue_head(per_cpu_ptr(&resting, cpu));
+	static_branch_enable(&mountain_napi_threads_key);
 }

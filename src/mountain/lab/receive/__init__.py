@@ -1,0 +1,1 @@
+"""The lab for the receive path: real drivers and interrupts, on a CPU that others want too."""

@@ -1,0 +1,109 @@
+"""Run probes and loads over the wire, under one way of receiving, in virtual time."""
+
+import shutil
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+
+from mountain.lab import tools
+from mountain.lab.receive import wire
+from mountain.lab.vm import Machine
+
+# Mountain's other defaults would change the cost of a packet too.
+_SAME_FOR_ALL = """
+echo pfifo_fast >/proc/sys/net/core/default_qdisc
+echo cubic >/proc/sys/net/ipv4/tcp_congestion_control
+"""
+
+
+@dataclass(frozen=True)
+class Mode:
+    boot_arguments: tuple[str, ...] = ()
+    script: str = ""
+
+
+MODES = {
+    "softirq": Mode(("mountain=off",)),
+    "plain threads": Mode(
+        ("mountain=off",), "for nic in eth0 eth1; do echo 1 >/sys/class/net/$nic/threaded; done"
+    ),
+    "mountain": Mode(),
+    "mountain, no budget": Mode(script="echo 0 >/proc/sys/net/mountain/napi_budget"),
+    "softirq with budget": Mode(("mountain.threaded_napi=0",)),
+}
+
+
+@dataclass(frozen=True)
+class Run:
+    """`tasks` are the words of guest/receive/main.c."""
+
+    tasks: Sequence[str]
+    window_ms: int = 1000
+
+
+class Sample(msgspec.Struct, frozen=True):
+    elapsed_ns: int
+    idle_ns: int
+    hog_ns: int
+    packets_read: int
+    packets_unread: int
+    ping_ns: list[int]
+    ping_seen_ns: list[int]
+    wake_ns: list[int]
+
+    @property
+    def busy_ns(self) -> int:
+        """Of a guest with one CPU. In virtual time it is also the count of instructions."""
+        return self.elapsed_ns - self.idle_ns
+
+    @property
+    def hog_share(self) -> float:
+        return self.hog_ns / self.elapsed_ns
+
+    @property
+    def packets_per_s(self) -> float:
+        return (self.packets_read + self.packets_unread) * 1e9 / self.elapsed_ns
+
+
+@dataclass(frozen=True)
+class Trial:
+    samples: dict[str, Sample]
+    counters: dict[str, int]
+
+
+def bursty_load() -> list[str]:
+    return [f"bursty={seed}" for seed in range(1, 5)]
+
+
+def measure(
+    machine: Machine, nic: str, mode: str, runs: Mapping[str, Run], flood: wire.Flood | None = None
+) -> Trial:
+    """One boot, and `runs` in turn. A `flood` starts with the first and lasts through all."""
+    machine = wire.attach(machine, nic, flood)
+    machine = replace(
+        machine, boot_arguments=[*machine.boot_arguments, *MODES[mode].boot_arguments]
+    )
+    script = [_SAME_FOR_ALL, MODES[mode].script, wire.setup()]
+    if flood:
+        # Between runs nobody listens, and the complaints about it would join the flood.
+        script.append("echo 0 >/proc/sys/net/ipv4/icmp_msgs_per_sec")
+        script.append("echo 0 >/proc/sys/net/ipv4/icmp_msgs_burst")
+    for number, run in enumerate(runs.values()):
+        listen = [replace(flood, seeds=0 if number else flood.seeds).task] if flood else []
+        words = " ".join([*run.tasks, *listen])
+        script.append(f"./receive {run.window_ms} {words} >{number}.json")
+    script.append("[ ! -e /proc/net/mountain ] || /run/busybox cat /proc/net/mountain >counters")
+    with tempfile.TemporaryDirectory(prefix="mountain-") as name:
+        work = Path(name)
+        shutil.copy(tools.program("receive"), work / "receive")
+        (work / "counters").touch()
+        machine.run("\n".join(script), work)
+        samples = {
+            run: msgspec.json.decode((work / f"{number}.json").read_bytes(), type=Sample)
+            for number, run in enumerate(runs)
+        }
+        counted = map(str.split, (work / "counters").read_text().splitlines())
+        return Trial(samples, {counter: int(value) for counter, value in counted})

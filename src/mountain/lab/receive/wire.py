@@ -1,0 +1,73 @@
+"""Two NICs of one guest, joined by a wire: eth0 in the first namespace, eth1 in `peer`."""
+
+from dataclasses import dataclass, replace
+
+from mountain.lab.vm import Machine
+
+HOST, PEER = "10.9.0.1", "10.9.0.2"
+_MACS = ("52:54:00:00:09:01", "52:54:00:00:09:02")
+
+# Without its last three options, virtio transmits outside virtual time.
+NICS = {
+    "virtio": "virtio-net-pci,ioeventfd=off,tx=timer,x-txtimer=1000",
+    "e1000e": "e1000e",
+}
+
+
+@dataclass(frozen=True)
+class Flood:
+    """UDP at a steady rate, which costs the guest nothing to send.
+
+    The wire has a loop in it, so a packet sent once comes round every `lap_us`, in both
+    directions of the loop. It never stops, and whatever else is sent joins it.
+    """
+
+    payload: int
+    seeds: int
+    lap_us: int = 20
+
+    @property
+    def task(self) -> str:
+        return f"flood={self.payload},{self.seeds}"
+
+
+def attach(machine: Machine, nic: str, flood: Flood | None = None) -> Machine:
+    arguments = []
+    for end, mac in enumerate(_MACS):
+        arguments += ["-netdev", f"hubport,id=end{end},hubid=0"]
+        arguments += ["-device", f"{NICS[nic]},netdev=end{end},mac={mac},romfile="]
+    if flood:
+        arguments += ["-netdev", "hubport,id=out,hubid=0"]
+        arguments += ["-netdev", "hubport,id=back,hubid=0,netdev=out"]
+        # QEMU asks the ports, last first, whether any can receive. This one ends the asking.
+        arguments += ["-netdev", "hubport,id=open,hubid=0"]
+        # One buffer alone would refill itself while it empties, and QEMU would never return.
+        for name in ("first", "second"):
+            arguments += ["-object", f"filter-buffer,id={name},netdev=out,interval={flood.lap_us}"]
+    return replace(
+        machine,
+        boot_arguments=[*machine.boot_arguments, "ipv6.disable=1"],
+        qemu_arguments=[*machine.qemu_arguments, *arguments],
+    )
+
+
+def setup() -> str:
+    """Shell that brings both ends up. They send nothing of their own accord."""
+    return f"""
+export HOST_ADDRESS={HOST}
+ip -batch - <<END
+netns add peer
+link set eth1 netns peer
+address add {HOST}/24 dev eth0
+link set eth0 up
+neighbour add {PEER} lladdr {_MACS[1]} dev eth0
+END
+ip -n peer -batch - <<END
+address add {PEER}/24 dev eth1
+link set eth1 up
+neighbour add {HOST} lladdr {_MACS[0]} dev eth1
+END
+until read -r state </sys/class/net/eth0/operstate && [ "$state" = up ] &&
+    ip -n peer link show eth1 | /run/busybox grep -q 'state UP'
+do /run/busybox sleep 1; done
+"""
