@@ -20,6 +20,7 @@ DECLARE_STATIC_KEY_FALSE(mountain_napi_budget_key);
 
 bool mountain_napi_threads(const struct net_device *dev);
 void mountain_napi_added(struct napi_struct *napi);
+bool mountain_napi_skip_thread(const struct napi_struct *napi);
 void mountain_napi_thread_made(struct napi_struct *napi);
 bool __mountain_napi_again(struct napi_struct *napi, struct mountain_napi_turn *turn, int work);
 void __mountain_napi_wake(struct task_struct *thread);
@@ -70,6 +71,11 @@ static inline bool mountain_napi_threads(const struct net_device *dev)
 
 static inline void mountain_napi_added(struct napi_struct *napi)
 {
+}
+
+static inline bool mountain_napi_skip_thread(const struct napi_struct *napi)
+{
+	return false;
 }
 
 static inline void mountain_napi_thread_made(struct napi_struct *napi)

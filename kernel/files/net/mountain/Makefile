@@ -4,6 +4,9 @@ mountain-y				:= core.o counters.o governor.o meter.o
 mountain-$(CONFIG_MOUNTAIN_DEFAULTS)	+= defaults.o
 mountain-$(CONFIG_MOUNTAIN_RX_BRAKE)	+= rx/brake.o rx/sysctl.o
 mountain-$(CONFIG_MOUNTAIN_NAPI)	+= napi/budget.o napi/devices.o napi/thread.o
+ifdef CONFIG_MOUNTAIN_NAPI
+obj-$(CONFIG_MOUNTAIN_KUNIT_TEST)	+= tests/napi_rules.o tests/napi_devices.o
+endif
 
 obj-$(CONFIG_MOUNTAIN_BBR3_CORE)	+= tcp_bbr3_core.o
 tcp_bbr3_core-y				:= bbr3/model.o bbr3/sock.o

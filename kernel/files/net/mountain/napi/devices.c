@@ -46,10 +46,23 @@ void mountain_napi_added(struct napi_struct *napi)
 		WRITE_ONCE(napi->dev->threaded, true);
 }
 
+static bool is_ours(const struct napi_struct *napi)
+{
+	return mountain_napi_threads(napi->dev) || is_wifi(napi);
+}
+
+/* The bit marks a NAPI of netif_napi_add_tx(). Freeing sent packets is little
+ * work, and bounded by what this host sends: a thread would only add switches.
+ */
+bool mountain_napi_skip_thread(const struct napi_struct *napi)
+{
+	return test_bit(NAPI_STATE_NO_BUSY_POLL, &napi->state) && is_ours(napi);
+}
+
 /* Linux has tried to make the thread. If it failed, it leaves the device on softirq. */
 void mountain_napi_thread_made(struct napi_struct *napi)
 {
-	if (!mountain_napi_threads(napi->dev) && !is_wifi(napi))
+	if (!is_ours(napi))
 		return;
 	if (!napi->thread) {
 		napi_count(MOUNTAIN_NAPI_THREAD_FAILURES);
