@@ -31,6 +31,10 @@ class Flood:
         return f"flood={self.payload},{self.seeds}"
 
 
+SMALL_PACKETS = Flood(payload=18, seeds=15)  # 1.5 million a second: a gigabit of 64-byte frames
+FULL_PACKETS = Flood(payload=1472, seeds=8)  # 0.8 million a second: ten gigabits
+
+
 def attach(machine: Machine, nic: str, flood: Flood | None = None) -> Machine:
     arguments = []
     for end, mac in enumerate(_MACS):
@@ -54,7 +58,7 @@ def attach(machine: Machine, nic: str, flood: Flood | None = None) -> Machine:
 def setup() -> str:
     """Shell that brings both ends up. They send nothing of their own accord."""
     return f"""
-export HOST_ADDRESS={HOST}
+export HOST_ADDRESS={HOST} PEER_ADDRESS={PEER}
 ip -batch - <<END
 netns add peer
 link set eth1 netns peer

@@ -73,7 +73,7 @@ static void a_flood_leaves_half_of_the_cpu(struct kunit *test)
 }
 
 /* Polls of 2 us every 8 us look like a quarter of a CPU, but with their switches fill it. */
-static void a_wake_up_for_each_packet_is_paid_for(struct kunit *test)
+static void frequent_wake_ups_are_charged(struct kunit *test)
 {
 	struct pace pace = {};
 	u64 now;
@@ -112,7 +112,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(budget_takes_any_weight),
 	KUNIT_CASE(light_traffic_never_rests),
 	KUNIT_CASE(a_flood_leaves_half_of_the_cpu),
-	KUNIT_CASE(a_wake_up_for_each_packet_is_paid_for),
+	KUNIT_CASE(frequent_wake_ups_are_charged),
 	KUNIT_CASE(unwanted_time_is_not_owed),
 	KUNIT_CASE(a_wild_clock_cannot_lengthen_a_rest),
 	{}

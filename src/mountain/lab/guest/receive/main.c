@@ -83,7 +83,7 @@ static void add(char *word)
 	} kinds[] = {
 		{ "ping", add_ping }, { "wake", add_wake }, { "hog", add_hog },
 		{ "bursty", add_bursty }, { "flood", add_flood }, { "reader", add_reader },
-		{ "tcp", add_tcp },
+		{ "blast", add_blast }, { "tcp", add_tcp },
 	};
 	const char *name = strsep(&word, "=");
 

@@ -51,6 +51,7 @@ void add_hog(const char *unused);
 void add_bursty(const char *seed);
 void add_flood(const char *size_and_count);
 void add_reader(const char *unused);
+void add_blast(const char *unused);
 void add_tcp(const char *unused);
 
 /* traffic.c */

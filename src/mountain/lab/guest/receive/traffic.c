@@ -85,6 +85,20 @@ void add_reader(const char *unused)
 	start_task(read_flood, 0, false);
 }
 
+/* UDP as fast as the peer can send it, whatever becomes of the link. */
+static void *blast(void *fd)
+{
+	for (;;)
+		if (send((intptr_t)fd, buffer, 18, 0) < 0 && errno != ECONNREFUSED)
+			sleep_until(now() + MS);
+	return NULL;
+}
+
+void add_blast(const char *unused)
+{
+	start_task(blast, peer_socket(SOCK_DGRAM), false);
+}
+
 static void *write_tcp(void *fd)
 {
 	static const char zeros[sizeof(buffer)];

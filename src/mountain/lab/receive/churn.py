@@ -1,0 +1,39 @@
+"""Disturb a NIC under traffic, on four CPUs in real time, and time each disturbance."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from mountain import programs
+from mountain.lab import tools
+from mountain.lab.receive import wire
+from mountain.lab.vm import Machine
+
+# Functions of guest/churn.sh. The later ones need the debug flavour's drivers.
+LAB_STEPS = ("link", "queues", "switch_mode", "unplug", "namespace", "veth")
+ALL_STEPS = (*LAB_STEPS, "gre", "vxlan", "wireguard", "wifi", "suspend_and_resume")
+
+_SCRIPT = Path(__file__).parents[1] / "guest" / "churn.sh"
+_TRAFFIC_MS = 1_200_000
+
+
+def run(machine: Machine, nic: str, steps: Sequence[str]) -> dict[str, float]:
+    """The longest that each operation took, in seconds. Fails if traffic stops or Linux warns."""
+    needed = {"ip": "iproute2", "ethtool": "ethtool", "ping": "iputils-ping"}
+    needed |= {"wg": "wireguard-tools"} if "wireguard" in steps else {}
+    needed |= {"iw": "iw"} if "wifi" in steps else {}
+    programs.require(needed)
+    machine = replace(wire.attach(machine, nic), cpus=4, virtual_time=False)
+    script = [wire.setup(), _SCRIPT.read_text(), f"./receive {_TRAFFIC_MS} blast &"]
+    script.append(f"reach {wire.PEER}")
+    script += [f"kill -0 $!\necho 'step: {step}'\n{step}" for step in steps]
+    with tempfile.TemporaryDirectory(prefix="mountain-") as name:
+        shutil.copy(tools.program("receive"), Path(name, "receive"))
+        console = machine.run("\n".join(script), Path(name))
+    taken: dict[str, float] = {}
+    for operation, start, end in re.findall(r"churn: ([a-z ]+) ([\d.]+) ([\d.]+)", console):
+        taken[operation] = max(taken.get(operation, 0), float(end) - float(start))
+    return taken

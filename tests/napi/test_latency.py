@@ -1,0 +1,38 @@
+"""Short forms of the benchmark. Virtual time counts instructions, so the host's load is no part."""
+
+import numpy as np
+import pytest
+
+from mountain.lab.receive import wire
+from mountain.lab.receive.trial import Run, bursty_load, measure
+
+pytestmark = pytest.mark.kernel
+
+
+def test_a_busy_cpu_does_not_delay_ping(machine):
+    runs = {"ping": Run([f"ping={wire.PEER}", *bursty_load()], 200)}
+    softirq, plain, mountain = (
+        measure(machine, "virtio", mode, runs).samples["ping"].ping_ns
+        for mode in ("softirq", "plain threads", "mountain")
+    )
+    assert len(mountain) == 200
+    assert np.mean(mountain) < np.mean(softirq) + 20_000 < np.mean(plain)
+
+
+def test_a_flood_shares_the_cpu_and_wastes_none(machine):
+    runs = {"hog": Run(["hog"], 50), "wake": Run(["wake"], 100)}
+    trial = measure(machine, "virtio", "mountain", runs, wire.SMALL_PACKETS)
+    hog, wake = trial.samples.values()
+    assert 0.4 < hog.hog_share < 0.6
+    assert np.percentile(wake.wake_ns, 95) < 500_000
+    assert wake.idle_ns < wake.elapsed_ns / 100
+    assert wake.packets_per_s > 1.8 * hog.packets_per_s
+    assert trial.counters["napi_rests"] > 0
+    assert trial.counters["napi_budget_extra_polls"] > 0
+
+
+def test_the_budget_can_be_switched_off(machine):
+    runs = {"flood": Run([], 10)}
+    trial = measure(machine, "virtio", "mountain, no budget", runs, wire.SMALL_PACKETS)
+    assert trial.samples["flood"].packets_unread > 1000
+    assert trial.counters["napi_budget_doubled"] == trial.counters["napi_budget_extra_polls"] == 0
