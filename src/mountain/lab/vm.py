@@ -43,6 +43,7 @@ class Machine:
     boot_arguments: Sequence[str] = ()
     silence_s: float = SILENCE_S
     qemu_arguments: Sequence[str] = ()
+    awaits_power_off: bool = True
 
     def run(
         self,
@@ -99,7 +100,7 @@ class Machine:
                     on_progress(int(progress[1]) / 1000)
                 elif line:
                     lines.append(line)
-            if not chunk:
+            if not chunk or (not self.awaits_power_off and "mountain-lab: exit 0" in lines):
                 return lines, False
             heard = time.monotonic()
         return lines, True

@@ -95,8 +95,6 @@ def measure(
         listen = [replace(flood, seeds=0 if number else flood.seeds).task] if flood else []
         words = " ".join([*run.tasks, *listen])
         script.append(f"./receive {run.window_ms} {words} >{number}.json")
-    if flood:
-        script.append(wire.CUT)
     script.append("[ ! -e /proc/net/mountain ] || /run/busybox cat /proc/net/mountain >counters")
     with tempfile.TemporaryDirectory(prefix="mountain-") as name:
         work = Path(name)

@@ -35,14 +35,6 @@ SMALL_PACKETS = Flood(payload=18, seeds=15)  # 1.5 million a second: a gigabit o
 FULL_PACKETS = Flood(payload=1472, seeds=8)  # 0.8 million a second: ten gigabits
 
 
-# Shell that clears eth0's bus master bit, so that it takes in nothing more. On softirq, a
-# flood can keep a guest from shutting e1000e down for minutes.
-CUT = """
-device=$(/run/busybox realpath /sys/class/net/eth0/device)
-printf '\\003' | /run/busybox dd of="${device%/virtio*}/config" bs=1 seek=4 conv=notrunc status=none
-"""
-
-
 def attach(machine: Machine, nic: str, flood: Flood | None = None) -> Machine:
     arguments = []
     for end, mac in enumerate(_MACS):
@@ -59,6 +51,8 @@ def attach(machine: Machine, nic: str, flood: Flood | None = None) -> Machine:
     return replace(
         machine,
         boot_arguments=[*machine.boot_arguments, "ipv6.disable=1"],
+        # Also on stock Linux, shutting e1000e down in a flood takes longer than we can wait.
+        awaits_power_off=machine.awaits_power_off and not flood,
         qemu_arguments=[*machine.qemu_arguments, *arguments],
     )
 
