@@ -48,6 +48,10 @@ def attach(machine: Machine, nic: str, flood: Flood | None = None) -> Machine:
         # One buffer alone would refill itself while it empties, and QEMU would never return.
         for name in ("first", "second"):
             arguments += ["-object", f"filter-buffer,id={name},netdev=out,interval={flood.lap_us}"]
+        # QEMU's e1000e would take the flood in at the peer too. This buffer is not emptied
+        # for an hour, and drops what it has no room for.
+        deaf = "filter-buffer,id=deaf,netdev=end1,queue=tx,interval=3600000000"
+        arguments += ["-object", deaf]
     return replace(
         machine,
         boot_arguments=[*machine.boot_arguments, "ipv6.disable=1"],
