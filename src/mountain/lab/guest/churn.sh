@@ -3,11 +3,15 @@
 # The wire is up, with eth0 here and eth1 in the namespace "peer".
 bb=/run/busybox
 
-reach() { # address; fails unless three pings come back
-	ping -q -c 3 -i 0.2 -w 60 "$1" >/dev/null || {
-		echo "mountain-lab: error: $1 does not answer"
-		exit 1
-	}
+# Three pings must come back. While a link is still negotiating, ping gives up at once.
+reach() { # address, command to run ping under
+	local address="$1" try
+	shift
+	for try in 1 2 3 4 5 6; do
+		"$@" ping -q -c 3 -i 0.2 -w 10 "$address" >/dev/null && return
+	done
+	echo "mountain-lab: error: $address did not answer in $try tries, at step ${step:-0}"
+	exit 1
 }
 
 raise_nic() { # options of ip
@@ -77,7 +81,7 @@ namespace() {
 	ip netns add doomed
 	ip link set eth0 netns doomed
 	raise_nic -n doomed
-	ip netns exec doomed ping -q -c 3 -i 0.2 -w 60 "$PEER_ADDRESS" >/dev/null
+	reach "$PEER_ADDRESS" ip netns exec doomed
 	timed "namespace deletion" delete_namespace
 	raise_nic
 	reach "$PEER_ADDRESS"
