@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <linux/sock_diag.h>
 #include <netinet/tcp.h>
+#include <netinet/udp.h>
 #include <sched.h>
 
 #define BATCH	64
@@ -94,9 +95,17 @@ static void *blast(void *fd)
 	return NULL;
 }
 
+/* The two options hold on static keys of the receive path that each ping and
+ * tunnel would flip. QEMU's parallel CPUs can run a stale translation of code
+ * that is being patched, and the guest then dies of an int3.
+ */
 void add_blast(const char *unused)
 {
-	start_task(blast, peer_socket(SOCK_DGRAM), false);
+	int fd = peer_socket(SOCK_DGRAM), on = 1;
+
+	must(setsockopt(fd, SOL_SOCKET, SO_TIMESTAMP, &on, sizeof(on)), "SO_TIMESTAMP");
+	must(setsockopt(fd, SOL_UDP, UDP_GRO, &on, sizeof(on)), "UDP_GRO");
+	start_task(blast, fd, false);
 }
 
 static void *write_tcp(void *fd)
