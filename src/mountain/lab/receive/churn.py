@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import median
 
 from mountain import programs
 from mountain.lab import tools
@@ -21,7 +22,7 @@ _TRAFFIC_MS = 1_200_000
 
 
 def run(machine: Machine, nic: str, steps: Sequence[str]) -> dict[str, float]:
-    """The longest that each operation took, in seconds. Fails if traffic stops or Linux warns."""
+    """The median time of each operation, in seconds. Fails if traffic stops or Linux warns."""
     needed = {"ip": "iproute2", "ethtool": "ethtool", "ping": "iputils-ping"}
     needed |= {"wg": "wireguard-tools"} if "wireguard" in steps else {}
     needed |= {"iw": "iw"} if "wifi" in steps else {}
@@ -33,7 +34,7 @@ def run(machine: Machine, nic: str, steps: Sequence[str]) -> dict[str, float]:
     with tempfile.TemporaryDirectory(prefix="mountain-") as name:
         shutil.copy(tools.program("receive"), Path(name, "receive"))
         console = machine.run("\n".join(script), Path(name))
-    taken: dict[str, float] = {}
+    taken: dict[str, list[float]] = {}
     for operation, start, end in re.findall(r"churn: ([a-z ]+) ([\d.]+) ([\d.]+)", console):
-        taken[operation] = max(taken.get(operation, 0), float(end) - float(start))
-    return taken
+        taken.setdefault(operation, []).append(float(end) - float(start))
+    return {operation: median(times) for operation, times in taken.items()}
