@@ -42,6 +42,8 @@ class Machine:
     virtual_time: bool = True
     boot_arguments: Sequence[str] = ()
     silence_s: float = SILENCE_S
+    qemu_arguments: Sequence[str] = ()
+    awaits_power_off: bool = True
 
     def run(
         self,
@@ -98,7 +100,7 @@ class Machine:
                     on_progress(int(progress[1]) / 1000)
                 elif line:
                     lines.append(line)
-            if not chunk:
+            if not chunk or (not self.awaits_power_off and "mountain-lab: exit 0" in lines):
                 return lines, False
             heard = time.monotonic()
         return lines, True
@@ -124,7 +126,7 @@ class Machine:
         for tag, path, access in (("root", "/", ",readonly=on"), ("work", str(work), "")):
             options = f"mount_tag={tag},security_model=none,multidevs=remap{access}"
             command += ["-virtfs", f"local,path={path.replace(',', ',,')},{options}"]
-        return [*command, "-append", " ".join(arguments)]
+        return [*command, *self.qemu_arguments, "-append", " ".join(arguments)]
 
     def _user_mode(self, work: Path, arguments: list[str]) -> list[str]:
         command = [str(self.image), f"mem={MEMORY_MB}M", f"initrd={tools.initramfs()}"]
