@@ -272,6 +272,15 @@ static u32 judge_while_holding(struct mountain_governor *gov, u64 now_us, u32 to
 		gov->failed_us = 0;
 		return 0;
 	}
+	/* Many governors together keep this much, and none of them dipped with us.
+	 * Our share has shrunk because there are more of them.
+	 */
+	if (gov->alone && gov->test_low_us <= 3 * tolerance) {
+		gov->failed_us = 0;
+		gov->good_window = gov->window;
+		gov->probation = false;
+		return 0;
+	}
 	/* A rival can hold still for a while, but paths rarely change twice in a row. */
 	if (range_us > tolerance / 2 || gov->passes < TRUST_PASSES) {
 		/* The host's own new flows make a queue too, until they join a test. */
@@ -317,6 +326,7 @@ static u32 judge_while_yielding(struct mountain_governor *gov, u64 now_us, u32 t
 static u32 end_test(struct mountain_governor *gov, u64 now_us, u32 events)
 {
 	gov->test = GOVERNOR_NO_TEST;
+	gov->alone = false;
 	gov->clear_seen_us = now_us;
 	return events;
 }
@@ -423,6 +433,7 @@ static void watch_for_collapse(struct mountain_governor *gov, const struct mount
 		gov->clear_seen_us = now_us;
 	} else if (now_us - gov->clear_seen_us > 2ULL * meter->rtt_us) {
 		gov->in_step = false;
+		gov->alone = true;
 		start_test(gov, GOVERNOR_DRAIN, sample);
 	}
 }
@@ -529,8 +540,8 @@ u32 mountain_governor_update(struct mountain_governor *gov, const struct mountai
 	case METER_MEASURING:
 		break;
 	case METER_PAUSE:
-		gov->test = GOVERNOR_NO_TEST;
-		gov->clear_seen_us = sample->now_us;
+		end_test(gov, sample->now_us, 0);
+		gov->failed_us = 0;
 		if (sample->now_us >= gov->next_test_us)
 			schedule_test(gov, sample->now_us);
 		break;

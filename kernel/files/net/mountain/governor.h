@@ -84,7 +84,8 @@ struct mountain_governor {
 	u32 last_left_us;	/* of the queue, after the previous test while yielding */
 	u8 flat_tests;		/* in a row that left the same */
 	bool young;		/* its base may still include other flows' queue */
-	bool in_step;		/* the test began at the clock's tick */
+	bool in_step;		/* the test began at a full tick, with every flow's */
+	bool alone;		/* it began at no tick at all */
 	u8 passes;		/* since the last failed test */
 	bool probation;		/* a rival has only just seemed to leave */
 };
