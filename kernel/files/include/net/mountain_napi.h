@@ -55,11 +55,15 @@ static inline u64 mountain_napi_thread_begin(const struct napi_struct *napi)
 	return READ_ONCE(napi->mountain_paced) ? __mountain_napi_thread_begin() : 0;
 }
 
-/* The turn is over, and if there is @more to do the thread takes another. May sleep. */
-static inline void mountain_napi_thread_end(u64 start_ns, bool more)
+/* The turn is over. With @repoll, or if the NAPI was scheduled again meanwhile,
+ * the thread goes straight on to another. May sleep.
+ */
+static inline void mountain_napi_thread_end(const struct napi_struct *napi, u64 start_ns,
+					    bool repoll)
 {
 	if (start_ns)
-		__mountain_napi_thread_end(start_ns, more);
+		__mountain_napi_thread_end(start_ns, repoll ||
+					   test_bit(NAPI_STATE_SCHED_THREADED, &napi->state));
 }
 
 #else
@@ -102,7 +106,8 @@ static inline u64 mountain_napi_thread_begin(const struct napi_struct *napi)
 	return 0;
 }
 
-static inline void mountain_napi_thread_end(u64 start_ns, bool more)
+static inline void mountain_napi_thread_end(const struct napi_struct *napi, u64 start_ns,
+					    bool repoll)
 {
 }
 

@@ -11,7 +11,11 @@
 #include "rules.h"
 #include "thread.h"
 
-static bool threaded_napi __ro_after_init = true;
+/* With group scheduling a flood would spend the budget of all real-time tasks,
+ * and PREEMPT_RT already receives in threads of a higher priority.
+ */
+static bool threaded_napi __ro_after_init =
+	!IS_ENABLED(CONFIG_RT_GROUP_SCHED) && !IS_ENABLED(CONFIG_PREEMPT_RT);
 module_param(threaded_napi, bool, 0444);
 MODULE_PARM_DESC(threaded_napi, "Receive in threads on every device where that is safe");
 

@@ -93,12 +93,13 @@ static inline bool driver_can_thread(const char *driver)
 
 /* Wi-Fi drivers hang their NAPIs on a dummy device that names no driver, as do
  * users that must stay on one CPU, so only the poll function tells them apart.
- * These add their NAPIs where they may sleep. mt76 makes its own threads.
+ * These add their NAPIs where they may sleep. mt76 makes its own threads, and
+ * iwlwifi counts on synchronize_irq() to wait for its polls.
  */
 static inline bool poll_is_wifi(const char *function)
 {
 	static const char * const known[] = {
-		"ath10k_", "ath11k_", "ath12k_", "iwl_pcie_", "qtnf_", "rtw_pci_", "rtw89_",
+		"ath10k_", "ath11k_", "ath12k_", "qtnf_", "rtw_pci_", "rtw89_",
 		"wil6210_", NULL
 	};
 

@@ -14,6 +14,7 @@
  * and a waking task behind whole time slices of several milliseconds.
  */
 #include <linux/hrtimer.h>
+#include <linux/sched/isolation.h>
 #include <linux/sched/stat.h>
 #include <linux/swait.h>
 #include <net/mountain_idle.h>
@@ -33,6 +34,9 @@ void mountain_napi_pace(struct napi_struct *napi)
 {
 	WRITE_ONCE(napi->mountain_paced, true);
 	sched_set_fifo_low(napi->thread);
+	/* An isolated CPU often runs a real-time loop, and nothing would move us off it. */
+	if (housekeeping_enabled(HK_TYPE_DOMAIN))
+		set_cpus_allowed_ptr(napi->thread, housekeeping_cpumask(HK_TYPE_DOMAIN));
 }
 
 /* An administrator who gives a thread another policy or priority gets just that. */
@@ -121,6 +125,8 @@ void __mountain_napi_thread_end(u64 start_ns, bool more)
 	 */
 	if (more && !contended && !single_task_running())
 		rest(TURN_OVERHEAD_NS);
+	else if (more)
+		cond_resched(); /* for a higher real-time task; Linux does this only on a repoll */
 }
 
 void __init mountain_napi_threads_init(void)

@@ -35,7 +35,7 @@ static int fake_poll(struct napi_struct *napi, int budget)
 }
 
 /* Its name makes it Wi-Fi. */
-static int iwl_pcie_fake_poll(struct napi_struct *napi, int budget)
+static int rtw89_fake_poll(struct napi_struct *napi, int budget)
 {
 	napi_complete(napi);
 	return 0;
@@ -172,7 +172,7 @@ static void of_dummy_devices_only_wifi_gets_threads(struct kunit *test)
 	KUNIT_EXPECT_FALSE(test, receive(add_queue(other, 0), 1));
 	if (!IS_ENABLED(CONFIG_KALLSYMS))
 		return;
-	netif_napi_add(wifi, napi, iwl_pcie_fake_poll);
+	netif_napi_add(wifi, napi, rtw89_fake_poll);
 	KUNIT_ASSERT_NOT_NULL(test, napi->thread);
 	KUNIT_EXPECT_EQ(test, napi->thread->policy, SCHED_FIFO);
 }
