@@ -6,7 +6,9 @@ import msgspec
 
 from mountain import programs
 from mountain.bench import arms, changes, echo, qdisc, schedule, targets
+from mountain.bench.arms import Arm
 from mountain.bench.request import Request
+from mountain.bench.targets import Target
 from mountain.errors import MountainError
 
 
@@ -14,9 +16,9 @@ from mountain.errors import MountainError
 class Plan:
     request: Request
     kernel: arms.Kernel
-    arms: list[arms.Arm]
+    arms: list[Arm]
     steps: list[schedule.Step]
-    targets: list[targets.Target]  # of servers, those that have an address and a route
+    targets: list[Target]  # of servers, those that have an address and a route
     notes: list[str]
 
     @property
@@ -27,10 +29,10 @@ class Plan:
         """
         return not all(self.kernel.can_default_to(arm.control) for arm in self.arms)
 
-    def sysctls(self, arm: arms.Arm) -> dict[str, str]:
+    def sysctls(self, arm: Arm) -> dict[str, str]:
         return arm.sysctls(per_socket=self.per_socket)
 
-    def fq(self, target: targets.Target) -> tuple[bool, str | None]:
+    def fq(self, target: Target) -> tuple[bool, str | None]:
         """Whether to put fq on the way to the target, and a note if that is not possible."""
         if self.request.keep_qdisc or self.request.mode == "ping" or target.local:
             return False, None

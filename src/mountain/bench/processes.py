@@ -24,7 +24,7 @@ class Group:
         return self
 
     def start(self, command: list[str], **options: Any) -> subprocess.Popen[bytes]:
-        streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+        streams: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
         try:
             member = subprocess.Popen(command, process_group=self._guard.pid, **streams | options)
         except OSError as error:

@@ -24,7 +24,7 @@ _LAB = ("lab.config", "qemu.config", "mountain.config")
 
 FLAVOURS = {
     "lab": Flavour(_LAB, objects=1370),
-    "debug": Flavour((*_LAB, "debug.config"), objects=1500),
+    "debug": Flavour((*_LAB, "debug.config"), objects=1800),
     "uml": Flavour(
         ("lab.config", "uml.config", "mountain.config"), objects=800, make_arguments=("ARCH=um",)
     ),

@@ -63,7 +63,7 @@ def list_(as_json: bool) -> None:
     """List the shipped scenarios and their variants."""
     from mountain.lab import catalog
 
-    rows = []
+    rows, indent = [], " " * 15
     for name in catalog.shipped():
         path = catalog.SHIPPED / f"{name}.toml"
         description, variants = catalog.summary(path)
@@ -73,7 +73,7 @@ def list_(as_json: bool) -> None:
         if not as_json:
             click.echo(f"{name:13}{description}")
             if variants:
-                click.echo(click.wrap_text(f"variants: {', '.join(variants)}", 79, *[" " * 15] * 2))
+                click.echo(click.wrap_text(f"variants: {', '.join(variants)}", 79, indent, indent))
     if as_json:
         click.echo(json.dumps({"scenarios": rows}, indent=2))
 
