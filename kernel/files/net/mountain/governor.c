@@ -19,6 +19,7 @@
 #define TEST_PERIOD_SHIFT	20	/* and at most once a second */
 #define YIELD_PERIOD_SHIFT	22	/* beside a rival it costs two whole round trips */
 #define BIND_RTTS		16	/* for a window to close, or the test is given up */
+#define YOUNG_PASSES		2
 #define YOUNG_DIPS		4	/* per test period */
 #define LATE_RTTS		2	/* after its tick, a test can no longer be joined */
 #define GRACE_US		USEC_PER_SEC	/* time for several of those */
@@ -119,9 +120,10 @@ static void schedule_test(struct mountain_governor *gov, u64 after_us)
 	u64 period_us = test_period_us(gov);
 
 	/* Flows that start one after another each take the last one's queue for
-	 * part of the path. Until two full tests pass, a flow also dips in between.
+	 * part of the path. So a young flow also dips in between, except on
+	 * paths so long that it would stay young, and slow, for a long time.
 	 */
-	if (gov->mode == GOVERNOR_HOLD && gov->young)
+	if (gov->mode == GOVERNOR_HOLD && gov->young && period_us <= BIT_ULL(TEST_PERIOD_SHIFT + 1))
 		period_us /= YOUNG_DIPS;
 	gov->next_test_us = (after_us | (period_us - 1)) + 1;
 	gov->skip_test = false;
@@ -148,7 +150,7 @@ static u32 let_go(struct mountain_governor *gov, u64 now_us)
 	gov->window = max(gov->window, gov->good_window);
 	gov->flat_tests = 0;
 	gov->new_lift_us = 0;
-	gov->young = false;
+	gov->young = 0;
 	/* Join a test that has just begun: one flow left yielding undoes it for all. */
 	schedule_test(gov, now_us - min(now_us, (u64)LATE_RTTS * gov->meter.rtt_us));
 	return GOVERNOR_RIVAL;
@@ -236,9 +238,10 @@ static void follow_base_down(struct mountain_governor *gov, const struct mountai
 static u32 pass_test(struct mountain_governor *gov, bool clean)
 {
 	gov->failed_us = 0;
+	if (gov->young && gov->in_step)
+		gov->young--;
 	if (gov->passes < TRUST_PASSES && !(clean && gov->in_step))
 		return GOVERNOR_DRAINED;
-	gov->young &= !gov->passes;
 	if (gov->passes < TRUST_PASSES) {
 		gov->passes++;
 	} else {
@@ -258,7 +261,7 @@ static void accept_small_rise(struct mountain_governor *gov)
 {
 	u32 left_us = gov->test_low_us;
 
-	if (gov->passes >= TRUST_PASSES && left_us > NOISE_US / 4 &&
+	if (gov->passes >= TRUST_PASSES && left_us > NOISE_US / 4 + 2 * gov->meter.jitter_us &&
 	    gov->test_queue_us < left_us + left_us / 4)
 		gov->meter.lift_us += left_us;
 }
@@ -319,7 +322,9 @@ static u32 judge_while_yielding(struct mountain_governor *gov, u64 now_us, u32 t
 		gov->trusted_lift_us = gov->meter.lift_us;
 		events = GOVERNOR_LONGER_PATH;
 	}
-	set_window(gov, max(gov->test_window, fit_bytes(&gov->meter, mss)), mss);
+	/* Keep the share that the flow had before the test. */
+	set_window(gov, (u64)pipe_bytes(&gov->meter, gov->test_rate) + target_bytes(&gov->meter, mss),
+		   mss);
 	return events | hold(gov, now_us, true);
 }
 
@@ -336,7 +341,7 @@ static u32 test_epoch(struct mountain_governor *gov, const struct mountain_sampl
 	const struct mountain_meter *meter = &gov->meter;
 	u32 mss = sample->mss, tolerance = tolerance_us(meter, mss);
 	/* A base that no test has borne out may include a rival's queue: be stricter. */
-	u32 passing_us = gov->passes < TRUST_PASSES ? tolerance / 2 : tolerance;
+	u32 passing_us = gov->passes < TRUST_PASSES ? tolerance / 2 + meter->jitter_us : tolerance;
 	u64 now_us = sample->now_us;
 	bool over;
 
@@ -525,7 +530,7 @@ void mountain_governor_init(struct mountain_governor *gov, u64 now_us, u32 rtt_u
 	*gov = (struct mountain_governor){
 		.limit	= GOVERNOR_NO_LIMIT,
 		.window	= GOVERNOR_NO_LIMIT,
-		.young	= true,
+		.young	= YOUNG_PASSES,
 	};
 	mountain_meter_init(&gov->meter, now_us, rtt_us);
 }

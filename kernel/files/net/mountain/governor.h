@@ -83,7 +83,7 @@ struct mountain_governor {
 	u32 test_high_rtt_us;
 	u32 last_left_us;	/* of the queue, after the previous test while yielding */
 	u8 flat_tests;		/* in a row that left the same */
-	bool young;		/* its base may still include other flows' queue */
+	u8 young;		/* tests until its base is free of other flows' queue */
 	bool in_step;		/* the test began at a full tick, with every flow's */
 	bool alone;		/* it began at no tick at all */
 	u8 passes;		/* since the last failed test */

@@ -8,7 +8,6 @@
 #define MAX_RATE		((1ULL << 37) - 1)
 #define MAX_EPOCH_BYTES		(1ULL << 40)
 #define TIMESTAMP_US		1000U	/* the tick of TCP timestamps on common systems */
-#define DRIFT_RATIO		1024	/* clocks differ by less than one part in this */
 /* A peer's clock that outruns ours for this many epochs has some other tick. */
 #define CLOCK_FAULTS		4
 /* Jitter rises more slowly than it falls, since the queue allowed for it can cause more. */
@@ -67,21 +66,14 @@ static u32 bunch_wait_us(const struct mountain_meter *meter, u32 mss)
 static u32 forward_excess_us(struct mountain_meter *meter, u32 excess_us, u32 wait_us)
 {
 	s64 spread_us = div_s64(meter->rise_sum_us, meter->samples) - meter->low_rise_us;
-	s32 rise_us = meter->low_rise_us, most_us = excess_us + TIMESTAMP_US;
+	s32 rise_us = meter->has_base_one_way ? meter->low_rise_us : S32_MAX;
 
 	if (!meter->one_way_complete || meter->clock_faults >= CLOCK_FAULTS)
 		return excess_us;
 	meter->clock_faults = rise_us < -(s32)(meter->elapsed_us / 4) ? meter->clock_faults + 1 : 0;
 
-	/* The rise lies between 0 and the RTT's. Below, it is a new base. Above, it
-	 * is noise or the clocks' drift, and the base follows no faster than drift.
-	 */
-	if (!meter->has_base_one_way)
-		rise_us = most_us;
-	else if (rise_us > most_us)
-		rise_us = clamp_t(s32, rise_us - meter->elapsed_us / DRIFT_RATIO, most_us,
-				  most_us + USEC_PER_SEC);
-	rise_us = max(rise_us, 0);
+	/* Keeping the rise between 0 and the RTT's also corrects the clocks' drift. */
+	rise_us = clamp_t(s32, rise_us, 0, excess_us + TIMESTAMP_US);
 	meter->base_one_way_us += (u32)meter->low_rise_us - rise_us;
 	meter->has_base_one_way = true;
 	return min_t(u64, rise_us + spread_us + wait_us, excess_us);

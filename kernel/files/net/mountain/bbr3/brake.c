@@ -105,8 +105,11 @@ void bbr3_brake_apply(const struct bbr3_brake *brake, struct bbr3 *bbr, u32 mss,
 		return;
 
 	output->cwnd = min(output->cwnd, max((gov->limit + mss / 2) / mss, 2U));
+	/* After a test beside a rival the model's window returns at once, as after ProbeRTT. */
+	if (gov->mode != GOVERNOR_HOLD)
+		return;
 	bbr->cwnd = output->cwnd; /* or it would take the brake's limit for its own */
-	if (gov->mode != GOVERNOR_HOLD || !bbr3_bw(bbr))
+	if (!bbr3_bw(bbr))
 		return;
 
 	output->pacing_gain = holding_gain(gov, bbr, mss) * (UNITY - brake->pacing_cut) / UNITY;
