@@ -26,7 +26,7 @@ FLAVOURS = {
     "lab": Flavour(_LAB, objects=1370),
     "debug": Flavour((*_LAB, "debug.config"), objects=1800),
     "uml": Flavour(
-        ("lab.config", "uml.config", "mountain.config"), objects=800, make_arguments=("ARCH=um",)
+        ("lab.config", "uml.config", "mountain.config"), objects=830, make_arguments=("ARCH=um",)
     ),
 }
 

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 obj-$(CONFIG_MOUNTAIN)			+= mountain.o
-mountain-y				:= core.o counters.o governor.o meter.o
+mountain-y				:= core.o counters.o
+mountain-y				+= governor/governor.o governor/meter.o
+mountain-y				+= governor/queue_test.o governor/steer.o
 mountain-$(CONFIG_MOUNTAIN_DEFAULTS)	+= defaults.o
 mountain-$(CONFIG_MOUNTAIN_RX_BRAKE)	+= rx/brake.o rx/sysctl.o
 mountain-$(CONFIG_MOUNTAIN_NAPI)	+= napi/budget.o napi/devices.o napi/thread.o

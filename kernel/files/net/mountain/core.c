@@ -15,12 +15,12 @@ static int __init parse_switch(char *value)
 	bool on;
 
 	if (kstrtobool(value, &on))
-		pr_warn("mountain: ignoring mountain=%s, which is neither on nor off\n", value);
+		pr_warn("mountain: ignoring a mountain= that is neither on nor off\n");
 	else
 		off = !on;
-	return 1;
+	return 0;
 }
-__setup("mountain=", parse_switch);
+early_param("mountain", parse_switch);
 #endif
 
 /* After mountain=off no part registers anything, so the kernel is stock. */

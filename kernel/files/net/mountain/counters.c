@@ -7,18 +7,19 @@
 #include "core.h"
 #include "governor.h"
 
-#define BRAKE_NAMES(brake, prefix)						\
-	[(brake) + MOUNTAIN_BRAKE_HOLDING]	= prefix "_holding",		\
-	[(brake) + MOUNTAIN_BRAKE_ENGAGED]	= prefix "_engaged",		\
-	[(brake) + MOUNTAIN_BRAKE_LONGER_PATH]	= prefix "_longer_path",	\
-	[(brake) + MOUNTAIN_BRAKE_RIVAL]	= prefix "_let_go_rival",	\
-	[(brake) + MOUNTAIN_BRAKE_CALM]		= prefix "_let_go_calm"
-
 static const char * const names[MOUNTAIN_COUNTERS] = {
-	BRAKE_NAMES(MOUNTAIN_BBR3_BRAKE, "bbr3"),
+	[MOUNTAIN_BBR3_BRAKE + MOUNTAIN_BRAKE_HOLDING] = "bbr3_holding",
+	[MOUNTAIN_BBR3_BRAKE + MOUNTAIN_BRAKE_ENGAGED] = "bbr3_engaged",
+	[MOUNTAIN_BBR3_BRAKE + MOUNTAIN_BRAKE_LONGER_PATH] = "bbr3_longer_path",
+	[MOUNTAIN_BBR3_BRAKE + MOUNTAIN_BRAKE_RIVAL] = "bbr3_let_go_rival",
+	[MOUNTAIN_BBR3_BRAKE + MOUNTAIN_BRAKE_CALM] = "bbr3_let_go_calm",
 	[MOUNTAIN_BBR3_PACING_CUTS]	= "bbr3_pacing_cuts",
 	[MOUNTAIN_BBR3_CWND_CUTS]	= "bbr3_cwnd_cuts",
-	BRAKE_NAMES(MOUNTAIN_RX_BRAKE, "rx"),
+	[MOUNTAIN_RX_BRAKE + MOUNTAIN_BRAKE_HOLDING] = "rx_holding",
+	[MOUNTAIN_RX_BRAKE + MOUNTAIN_BRAKE_ENGAGED] = "rx_engaged",
+	[MOUNTAIN_RX_BRAKE + MOUNTAIN_BRAKE_LONGER_PATH] = "rx_longer_path",
+	[MOUNTAIN_RX_BRAKE + MOUNTAIN_BRAKE_RIVAL] = "rx_let_go_rival",
+	[MOUNTAIN_RX_BRAKE + MOUNTAIN_BRAKE_CALM] = "rx_let_go_calm",
 	[MOUNTAIN_RX_NO_TIMESTAMPS]	= "rx_skipped_no_timestamps",
 	[MOUNTAIN_RX_SHORT_PATH]	= "rx_skipped_short_path",
 	[MOUNTAIN_RX_OPTED_OUT]		= "rx_skipped_opted_out",

@@ -24,7 +24,7 @@
 #include <linux/bits.h>
 #include <linux/limits.h>
 
-#include "meter.h"
+#include "governor/meter.h"
 
 #define GOVERNOR_NO_LIMIT	U32_MAX
 #define GOVERNOR_MIN_PACKETS	4	/* and two during a test */

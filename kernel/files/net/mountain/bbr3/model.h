@@ -21,6 +21,7 @@
 #define _MOUNTAIN_BBR3_MODEL_H
 
 #include <linux/limits.h>
+#include <linux/sizes.h>
 #include <linux/types.h>
 
 #define BBR3_BW_SHIFT		24
@@ -28,7 +29,7 @@
 #define BBR3_GAIN(percent)	(((percent) * (1U << BBR3_GAIN_SHIFT) + 50) / 100)
 #define BBR3_INFINITE		U32_MAX
 #define BBR3_MIN_CWND		4U	/* keeps a delayed-ACK pipeline full */
-#define BBR3_MAX_CWND		(1U << 30)
+#define BBR3_MAX_CWND		((u32)SZ_1G)
 
 enum bbr3_state {
 	BBR3_STARTUP,

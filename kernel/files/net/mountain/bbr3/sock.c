@@ -178,14 +178,14 @@ void bbr3_sock_set_state(struct sock *sk, u8 new_state)
 }
 EXPORT_SYMBOL_GPL(bbr3_sock_set_state);
 
-void bbr3_sock_tx_start(struct sock *sk)
+void bbr3_sock_cwnd_event(struct sock *sk, enum tcp_ca_event event)
 {
 	struct bbr3_flow *flow = bbr3_sock_flow(sk);
 	struct tcp_sock *tp = tcp_sk(sk);
 	u64 rate;
 	u32 cwnd;
 
-	if (!flow || !tp->app_limited)
+	if (event != CA_EVENT_TX_START || !flow || !tp->app_limited)
 		return;
 	rate = flow->model.pacing_rate;
 	cwnd = flow->model.cwnd;
@@ -194,13 +194,6 @@ void bbr3_sock_tx_start(struct sock *sk)
 		set_pacing_rate(sk, flow->model.pacing_rate);
 	if (flow->model.cwnd != cwnd) /* ProbeRTT ended during the pause */
 		tcp_snd_cwnd_set(tp, min(flow->model.cwnd, tp->snd_cwnd_clamp));
-}
-EXPORT_SYMBOL_GPL(bbr3_sock_tx_start);
-
-void bbr3_sock_cwnd_event(struct sock *sk, enum tcp_ca_event event)
-{
-	if (mountain_is_tx_start(event))
-		bbr3_sock_tx_start(sk);
 }
 EXPORT_SYMBOL_GPL(bbr3_sock_cwnd_event);
 

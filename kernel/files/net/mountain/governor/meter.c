@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Measure a flow's rate, queue and jitter. meter.h has the overview. */
+#include <linux/bits.h>
 #include <linux/limits.h>
-#include <linux/sizes.h>
 
 #include "meter.h"
 
-#define MAX_RATE		((1ULL << 37) - 1)
-#define MAX_EPOCH_BYTES		(1ULL << 40)
+#define MAX_RATE		(BIT_ULL(37) - 1)
+#define MAX_EPOCH_BYTES		BIT_ULL(40)
 #define TIMESTAMP_US		1000U	/* the tick of TCP timestamps on common systems */
 /* A peer's clock that outruns ours for this many epochs has some other tick. */
 #define CLOCK_FAULTS		4

@@ -14,11 +14,12 @@
 
 #include <linux/math64.h>
 #include <linux/minmax.h>
+#include <linux/sizes.h>
 #include <linux/time64.h>
 #include <linux/types.h>
 
-#define METER_MAX_BYTES		(1U << 30)	/* TCP's largest window */
-#define METER_MAX_US		((1U << 26) - 1)
+#define METER_MAX_BYTES		((u32)SZ_1G)	/* TCP's largest window */
+#define METER_MAX_US		((u32)SZ_64M - 1)
 
 struct mountain_sample {
 	u64 now_us;
