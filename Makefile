@@ -25,7 +25,7 @@ test: lint
 	$(BIN)/pytest -m "not full"
 
 test-full: lint
-	$(BIN)/pytest
+	MOUNTAIN_TEST_QEMU=1 $(BIN)/pytest
 
 bench:
 	@scripts/setup --bench

@@ -10,11 +10,23 @@ from mountain.lab.vm import Machine
 
 
 @pytest.fixture(scope="session")
-def machine():
-    """The lab kernel in QEMU or, for a quicker look, the uml image named by MOUNTAIN_TEST_UML."""
-    if image := os.environ.get("MOUNTAIN_TEST_UML"):
-        return Machine(Path(image), user_mode=True)
-    return Machine(build_kernel().image)
+def qemu_machine():
+    return Machine(build_kernel("lab").image)
+
+
+@pytest.fixture(scope="session")
+def machine(request):
+    """User-mode Linux, which is several times faster, or QEMU with MOUNTAIN_TEST_QEMU=1."""
+    if os.environ.get("MOUNTAIN_TEST_QEMU"):
+        return request.getfixturevalue("qemu_machine")
+    return Machine(build_kernel("uml").image, user_mode=True)
+
+
+@pytest.fixture(scope="session")
+def debug_machine():
+    """The debug kernel, or the image named by MOUNTAIN_TEST_DEBUG_IMAGE."""
+    image = os.environ.get("MOUNTAIN_TEST_DEBUG_IMAGE")
+    return Machine(Path(image) if image else build_kernel("debug").image)
 
 
 @pytest.fixture

@@ -14,8 +14,8 @@ FALLING = """
 """
 
 
-def test_both_stages_fire_and_the_queue_stays_short_when_capacity_falls(measure):
-    vanilla, braked = measure(FALLING, "bbr3vanilla", "bbr3")
+def test_both_stages_fire_and_the_queue_stays_short_when_capacity_falls(measure, qemu_machine):
+    vanilla, braked = measure(FALLING, "bbr3vanilla", "bbr3", on=qemu_machine)
     assert braked.counters["bbr3_pacing_cuts"] > 0
     assert braked.counters["bbr3_cwnd_cuts"] > 0
     assert not any(value for name, value in vanilla.counters.items() if name.startswith("bbr3"))

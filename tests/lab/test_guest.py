@@ -82,10 +82,8 @@ def test_a_policer_drops_and_never_queues(measure):
     assert latency(trial.probes[0]).max_ms < 11
 
 
-def test_the_probe_keeps_its_schedule_under_cpu_load(machine, measure):
-    if machine.user_mode:
-        pytest.skip("User-mode Linux does not count CPU time")
-    trial = measure("duration_s = 0.2\ncpu_load = 2\nlink.rtt_ms = 2")
+def test_the_probe_keeps_its_schedule_under_cpu_load(qemu_machine, measure):
+    trial = measure("duration_s = 0.2\ncpu_load = 2\nlink.rtt_ms = 2", on=qemu_machine)
     assert latency(trial.probes[0]).received == 10
     assert latency(trial.probes[0]).max_ms < 3
 
@@ -116,9 +114,9 @@ def lab(machine, *arguments):
     return [sys.executable, "-m", "mountain", "lab", arguments[0], *kernel, *arguments[1:]]
 
 
-def test_a_shell_command_runs_in_the_scenarios_network(machine):
+def test_a_shell_command_runs_in_the_scenarios_network(qemu_machine):
     check = "ip netns exec client ping -c2 10.0.2.2 && exit 7"
-    command = lab(machine, "shell", "--scenario", "wan", "--virtual-time", "sh", "-c", check)
+    command = lab(qemu_machine, "shell", "--scenario", "wan", "--virtual-time", "sh", "-c", check)
     done = subprocess.run(command, stdin=subprocess.PIPE, capture_output=True, text=True)
     assert done.returncode == 7, done.stdout + done.stderr
     assert "time=10." in done.stdout

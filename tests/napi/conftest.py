@@ -1,7 +1,7 @@
 import pytest
 
 
-@pytest.fixture(autouse=True)
-def needs_qemu(machine):
-    if machine.user_mode:
-        pytest.skip("User-mode Linux has no NICs")
+@pytest.fixture(scope="session")
+def machine(qemu_machine):
+    """User-mode Linux has no NICs."""
+    return qemu_machine

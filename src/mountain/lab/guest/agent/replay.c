@@ -40,9 +40,9 @@ static int64_t chance_time(const struct link *link)
 static void dequeue(struct timer *timer)
 {
 	struct link *link = OWNER(timer, struct link, chance);
-	int64_t time = now();
+	int64_t time = chance_time(link);
 
-	for (; chance_time(link) <= time; link->position++)
+	for (; chance_time(link) == time; link->position++)
 		link->credit += CHANCE_BYTES;
 	while (link->head && link->head->size <= link->credit) {
 		struct packet *packet = link->head;
@@ -53,9 +53,19 @@ static void dequeue(struct timer *timer)
 		link->head = packet->next;
 		free(packet);
 	}
-	if (!link->head)
-		link->credit = 0;
-	timer_set(timer, chance_time(link));
+	if (link->head)
+		timer_set(timer, chance_time(link));
+}
+
+/* The queue was empty until now, and so the chances meanwhile are lost. */
+static void wake(struct link *link)
+{
+	int64_t time = now();
+
+	while (chance_time(link) < time)
+		link->position++;
+	link->credit = 0;
+	timer_set(&link->chance, chance_time(link));
 }
 
 static void enqueue(struct watch *watch)
@@ -67,6 +77,8 @@ static void enqueue(struct watch *watch)
 
 	if (link->queued + size > link->limit)
 		return;
+	if (!link->head)
+		wake(link);
 	packet = zeroed(sizeof(*packet) + size);
 	packet->size = size;
 	memcpy(packet->data, data, size);
@@ -102,5 +114,5 @@ void replay_plan(void)
 	must(trace && fread(link->times_ms, sizeof(*link->times_ms) * link->count, 1, trace) ? 0 : -1,
 	     "read the trace");
 	fclose(trace);
-	timer_add(&link->chance, dequeue, chance_time(link));
+	timer_add(&link->chance, dequeue, NEVER);
 }
