@@ -12,11 +12,11 @@ RESULT = re.compile(r"^\s*(?P<verdict>ok|not ok) \d+ (?P<name>[^#\n]+?)(?P<note>
 
 
 @pytest.fixture(scope="module")
-def ktap(machine, tmp_path_factory):
+def ktap(qemu_machine, tmp_path_factory):
     """The kernel's log without its timestamps. The suites run before the first process."""
     work = tmp_path_factory.mktemp("kunit")
-    arguments = (*machine.boot_arguments, "kunit.enable=1", "kunit.filter_glob=mountain*")
-    dataclasses.replace(machine, boot_arguments=arguments).run("/run/busybox dmesg >log", work)
+    arguments = (*qemu_machine.boot_arguments, "kunit.enable=1", "kunit.filter_glob=mountain*")
+    dataclasses.replace(qemu_machine, boot_arguments=arguments).run("/run/busybox dmesg >log", work)
     log = re.sub(r"^\[[ \d.]+\] ", "", (work / "log").read_text(errors="replace"), flags=re.M)
     assert "KTAP version" in log, "no suite ran: is CONFIG_MOUNTAIN_KUNIT_TEST set?"
     return log[log.index("KTAP version") :]

@@ -22,6 +22,7 @@ class Check(msgspec.Struct, kw_only=True):
     scenario: str
     expectation: Expectation
     values: dict[str, float | None]  # the metric, for every arm that ran
+    runs: int  # the fewest among the arms that it names
     low: float | None
     high: float | None
     passed: bool
@@ -35,7 +36,8 @@ def check(name: str, scenario: Scenario, trials: Sequence[results.Trial]) -> Ite
             by_arm.setdefault(trial.arm, []).append(trial)
 
     for wanted in scenario.expect:
-        if {wanted.arm, wanted.above, wanted.relative_to} - {None, *by_arm}:
+        named = {arm for arm in (wanted.arm, wanted.above, wanted.relative_to) if arm}
+        if named - by_arm.keys():
             continue
         medians = {
             arm: float(np.median([measure(trial, scenario, wanted) for trial in own]))
@@ -51,6 +53,7 @@ def check(name: str, scenario: Scenario, trials: Sequence[results.Trial]) -> Ite
             scenario=name,
             expectation=wanted,
             values={arm: None if math.isnan(v) else v for arm, v in values.items()},
+            runs=min(len(by_arm[arm]) for arm in named),
             low=low,
             high=high,
             passed=(low is None or value >= low) and (high is None or value <= high),
