@@ -21,6 +21,7 @@ def test_a_mahimahi_trace_repeats_and_gives_its_mean(tmp_path):
     [
         "time,rate\n0,10\n1,2.5\n",
         "0,10\n1,2.5",
+        "note,rate,time,\nx,10,0,\ny,2.5,1,\n",
         "\ufeffTime (s);Rate\r\n0;10\r\n1;2,5\r\n;\r\n",
         "# my line\ntime_ms\tkbit/s\n500\t10000\n1500\t2500\n",
         '"time", "Mbps"\n"0", "10"\n"1", "2.5"\n',

@@ -115,15 +115,17 @@ def _read_table(lines: list[tuple[int, str]], column: str | None, side: str) -> 
     ]
     header = ["time", "rate"] if rows[0][1][0][:1].isdigit() else rows.pop(0)[1]
     names = [name.lower() for name in header]
+    clock = next((i for i, name in enumerate(names) if name.startswith("time")), 0)
+    others = [i for i, name in enumerate(names) if name and i != clock]
     if column:
         matches = [i for i, name in enumerate(names) if name == column.lower()]
-    elif len(names) == 2:
-        matches = [1]
+    elif len(others) == 1:
+        matches = others
     else:
-        matches = [i for i, name in enumerate(names) if name.startswith(f"{side}load")]
+        matches = [i for i in others if names[i].startswith((f"{side}load", "rate"))]
     if len(matches) != 1:
         raise ValueError(
-            "the first line must name the columns, time first; set trace_column to the rate's "
+            "the first line must name the columns; set trace_column to the rate's "
             f"(found: {', '.join(header)[:200]})"
         )
     index = matches[0]
@@ -131,17 +133,17 @@ def _read_table(lines: list[tuple[int, str]], column: str | None, side: str) -> 
         raise ValueError(f"the column {header[index]!r} is in bytes; give the rate in Mbit/s")
     unit = re.search(r"([gmk]?b)(?:its?|ps|/s)", names[index])
     to_mbit = _UNITS_MBIT[unit[1]] if unit else 1
-    to_s = 1e-3 if re.search(r"(?<![a-z])(ms|millis\w*)(?![a-z])", names[0]) else 1
+    to_s = 1e-3 if re.search(r"(?<![a-z])(ms|millis\w*)(?![a-z])", names[clock]) else 1
 
     # Dated rows are a recording, perhaps several joined; a schedule in seconds means its gaps.
-    recording = bool(rows and re.match(r"\d{4}-", rows[0][1][0]))
+    recording = any(re.match(r"\d{4}-", cell) for _, row in rows[:1] for cell in row)
     times_s: list[float] = []
     rates: list[float] = []
     for number, row in rows:
         if len(row) != len(header):
             raise ValueError(f"line {number}: expected {len(header)} columns, not {len(row)}")
         try:
-            times_s.append(_time(row[0]) * to_s)
+            times_s.append(_time(row[clock]) * to_s)
             rates.append(_number(row[index]) * to_mbit)
         except ValueError as error:
             raise ValueError(f"line {number}: {error}") from error
