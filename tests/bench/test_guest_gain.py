@@ -8,7 +8,7 @@ from mountain.report.summary import summarize
 from mountain.report.trials import inputs_of
 from mountain.results import load_run
 
-pytestmark = pytest.mark.kernel
+pytestmark = [pytest.mark.kernel, pytest.mark.full]
 
 SERVERS = """
 as="ip netns exec client"
@@ -85,7 +85,6 @@ def test_settings_are_recorded_and_restored(files, trials):
     assert files["after"] == files["before"]
 
 
-@pytest.mark.full
 def test_the_report_is_drawn_in_the_guest(guest):
     files = guest(f"{SERVERS}\nbench main {GOOD} --time 2 --rounds 1 --out run --json")
     assert files.status("main") == 0, files["main.err"]
