@@ -26,7 +26,7 @@ def files(guest):
     return guest(
         f"""{SERVERS}
         settings >before
-        bench main {GOOD} {DEAD} {BUSY} --time 3 --interval 50 --out run --no-report
+        bench main {GOOD} {DEAD} {BUSY} --time 10 --interval 50 --out run --no-report
         settings >after
         """
     )
@@ -73,7 +73,7 @@ def test_downloads_stay_on_the_servers_control_and_say_so(trials):
 
 
 def test_probes_keep_their_schedule_under_load(trials):
-    assert all(59 <= len(trial.probes[0].sent_s) <= 61 for trial in trials)
+    assert all(199 <= len(trial.probes[0].sent_s) <= 201 for trial in trials)
 
 
 def test_settings_are_recorded_and_restored(files, trials):
