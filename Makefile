@@ -1,7 +1,7 @@
 # Every target sets up what it needs: Debian packages, then a Python environment in .venv.
 
 BIN := .venv/bin
-SHELL_SCRIPTS = .ci/run $(wildcard src/mountain/lab/guest/*.sh) \
+SHELL_SCRIPTS = .ci/run $(wildcard src/mountain/lab/guest/*.sh tests/*/*/*.sh) \
 	$(shell grep -rlE '^.!.*[/ ](ba|da)?sh$$' scripts src tests --exclude='*.pyc')
 PYTHON := src tests scripts
 # Thresholds are for medians of three runs, which make bench takes.
@@ -18,7 +18,7 @@ help:
 	@echo 'make bench      measure the figures in the docs; TRACES=FOLDER adds recorded links'
 
 demo: setup
-	$(DEMO) game-night
+	$(DEMO) game-night --jobs 3
 	$(DEMO) wan drop --arm cubic --arm bbr3vanilla --arm bbr3
 
 test: lint

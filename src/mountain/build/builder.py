@@ -97,7 +97,7 @@ class Build:
         self.kbuild.compile(f"Compiling the {self._flavour} kernel")
         recipe, release = self.kbuild.flavour, self.kbuild.release()
         product = self.kbuild.build_dir / recipe.product
-        image = images.store(product, self._flavour, strip=recipe.strip)
+        image = images.store(product, self._flavour, self.kbuild.modules(), strip=recipe.strip)
         self._built.write(f"{self._state}\n{release}\n{image.name}\n")
         return self._kernel(image, release)
 

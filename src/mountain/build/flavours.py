@@ -13,6 +13,7 @@ class Flavour:
     target: str = "vmlinux"
     product: str = "vmlinux"  # the image, relative to the build folder
     strip: bool = True
+    modules: bool = False  # build them too, and keep them beside the image
 
     @property
     def user_mode(self) -> bool:
@@ -23,10 +24,12 @@ class Flavour:
 _LAB = ("lab.config", "qemu.config", "mountain.config")
 
 FLAVOURS = {
-    "lab": Flavour(_LAB, objects=1370),
-    "debug": Flavour((*_LAB, "debug.config"), objects=1800),
+    "lab": Flavour(_LAB, objects=1290),
+    "debug": Flavour((*_LAB, "protocols.config", "debug.config"), objects=1800, modules=True),
     "uml": Flavour(
-        ("lab.config", "uml.config", "mountain.config"), objects=830, make_arguments=("ARCH=um",)
+        ("lab.config", "uml.config", "protocols.config", "mountain.config"),
+        objects=970,
+        make_arguments=("ARCH=um",),
     ),
 }
 

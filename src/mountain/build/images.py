@@ -1,9 +1,11 @@
 """Finished images, named by their content, so that a rebuild never changes one that is in use."""
 
+import glob
 import hashlib
 import os
 import shutil
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from mountain.build import cache, process
@@ -15,7 +17,13 @@ def folder(flavour: str) -> Path:
     return cache.folder("images", flavour)
 
 
-def store(product: Path, flavour: str, *, strip: bool) -> Path:
+def modules_of(image: Path) -> dict[str, Path]:
+    """By their own file names."""
+    found = image.parent.glob(f"{glob.escape(image.name)}.*.ko")
+    return {path.name.removeprefix(f"{image.name}."): path for path in sorted(found)}
+
+
+def store(product: Path, flavour: str, modules: Sequence[Path] = (), *, strip: bool) -> Path:
     """Hold the cache's lock."""
     images = folder(flavour)
     cache.claim(images, f"{flavour} kernels")
@@ -30,14 +38,18 @@ def store(product: Path, flavour: str, *, strip: bool) -> Path:
     else:
         shutil.copyfile(product, partial)
     partial.chmod(partial.stat().st_mode & ~0o222)
-    key = hashlib.sha256(partial.read_bytes()).hexdigest()[:16]
-    return partial.replace(images / f"{product.name}-{key}")
+    key = hashlib.sha256(b"".join(path.read_bytes() for path in (partial, *modules)))
+    image = images / f"{product.name}-{key.hexdigest()[:16]}"
+    for module in modules:
+        Path(shutil.copy(module, images / "partial.ko")).replace(f"{image}.{module.name}")
+    return partial.replace(image)
 
 
 def use(image: Path) -> bool:
     """Put off the image's expiry. False if it is gone."""
     try:
-        os.utime(image)
+        for path in (image, *modules_of(image).values()):
+            os.utime(path)
     except OSError:
         return image.is_file()  # someone else's cache, or a read-only one
     return True

@@ -101,9 +101,16 @@ class Kbuild:
                 elif "warning:" in line.lower():
                     warnings.append(line.rstrip())
 
-            self.make("compiling", self.flavour.target, on_line=watch)
+            modules = ["modules"] if self.flavour.modules else []
+            self.make("compiling", self.flavour.target, *modules, on_line=watch)
         for warning in warnings:
             progress.say(warning)
+
+    def modules(self) -> list[Path]:
+        if not self.flavour.modules:
+            return []
+        objects = (self.build_dir / "modules.order").read_text().split()
+        return [(self.build_dir / name).with_suffix(".ko") for name in objects]
 
     def release(self) -> str:
         return (self.build_dir / "include/config/kernel.release").read_text().strip()

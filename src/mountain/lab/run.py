@@ -15,6 +15,7 @@ from typing import Any
 import msgspec
 
 from mountain import programs, results
+from mountain.build import images
 from mountain.errors import MountainError
 from mountain.lab import arms, plan, samples, tools
 from mountain.lab.scenario import Scenario
@@ -73,8 +74,8 @@ def run(
         ) and not (link.up.shaped or link.down.shaped or link.rtt_ms)
         if machine.user_mode and (job.scenario.cpu_load or unshaped):
             raise MountainError(f"{job.name} is limited by the CPU, which only QEMU's lab counts")
-    with machine.image.open("rb") as image:
-        image_hash = hashlib.file_digest(image, "sha256").hexdigest()
+    kernel = (machine.image, *images.modules_of(machine.image).values())
+    image_hash = hashlib.sha256(b"".join(path.read_bytes() for path in kernel)).hexdigest()
     settings = {job: _settings(job, machine, image_hash) for job in todo}
     done = {job: trial for job in todo if (trial := _earlier(job, settings[job], folder))}
     for job in done:

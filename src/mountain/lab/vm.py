@@ -3,6 +3,8 @@
 import os
 import re
 import select
+import shlex
+import shutil
 import signal
 import subprocess
 import threading
@@ -12,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mountain import programs
+from mountain.build import images
 from mountain.errors import MountainError
 from mountain.lab import tools
 
@@ -31,6 +34,7 @@ class GuestError(MountainError):
 @dataclass(frozen=True)
 class Machine:
     """`image` is a kernel for QEMU or, with `user_mode`, a User-mode Linux program.
+    Modules that were built with it are loaded first.
 
     Virtual time makes figures independent of the host's speed and load, but runs
     one CPU at a time: finding races takes several `cpus` in real time.
@@ -54,7 +58,7 @@ class Machine:
         stop: threading.Event | None = None,
     ) -> str:
         """Run `script` under `sh -e` as root, in `work`, and return the console's text."""
-        (work / "run.sh").write_text(script + "\n")
+        self._prepare(script, work)
         with subprocess.Popen(
             self._command(work),
             stdin=subprocess.PIPE,
@@ -71,11 +75,20 @@ class Machine:
 
     def shell(self, script: str, work: Path) -> int:
         """Give the terminal to the guest, and return the script's exit status."""
-        (work / "run.sh").write_text(f"trap 'echo $? >/run/lab/status' EXIT\n{script}\n")
+        self._prepare(f"trap 'echo $? >/run/lab/status' EXIT\n{script}", work)
         subprocess.run(self._command(work), check=False)
         if not (work / "status").exists():
             raise GuestError("the guest stopped before its shell had ended")
         return int((work / "status").read_text())
+
+    def _prepare(self, script: str, work: Path) -> None:
+        loading = []
+        for name, module in images.modules_of(self.image).items():
+            shutil.copyfile(module, work / name)
+            loading.append(f"/run/busybox insmod {shlex.quote(name)}")
+        if "mountain=off" in self.boot_arguments:
+            loading.clear()  # they would refuse
+        (work / "run.sh").write_text("\n".join([*loading, script, ""]))
 
     def _watch(
         self,

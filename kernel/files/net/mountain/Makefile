@@ -27,6 +27,4 @@ mountain_tests-y			:= tests/pathsim.o tests/draft.o tests/signals.o \
 obj-$(CONFIG_MOUNTAIN_LOSSY)		+= tcp_lossy.o
 tcp_lossy-y				:= lossy/buffers.o lossy/model.o lossy/sock.o
 mountain-$(CONFIG_MOUNTAIN_LOSSY_HOOKS)	+= lossy/handshake.o lossy/repeat.o
-ifeq ($(CONFIG_MOUNTAIN_LOSSY),y)
-obj-$(CONFIG_MOUNTAIN_KUNIT_TEST)	+= tests/lossy_test.o
-endif
+tcp_lossy-$(CONFIG_MOUNTAIN_KUNIT_TEST)	+= tests/lossy_test.o
