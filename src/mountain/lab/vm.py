@@ -145,7 +145,8 @@ class Machine:
         command = [str(self.image), f"mem={MEMORY_MB}M", f"initrd={tools.initramfs()}"]
         command += ["con=null", "con0=fd:0,fd:1", f"uml_dir={work}", f'lab_work="{work}"']
         if self.virtual_time:
-            command.append("time-travel=inf-cpu")
+            # The jitter entropy source would wait for ever for its work to take time.
+            command += ["time-travel=inf-cpu", "initcall_blacklist=jent_mod_init"]
         return [*command, *arguments]
 
 
