@@ -2,6 +2,7 @@
 
 import pytest
 
+from mountain.lab import catalog, plan, samples
 from mountain.report.stats import goodput_mbit, latency
 
 pytestmark = pytest.mark.kernel
@@ -63,3 +64,23 @@ def test_it_accepts_a_longer_route_and_goes_on_braking(measure):
     assert trial.counters["rx_longer_path"] == 1
     assert goodput_mbit(trial.flows, 9) > 8.8
     assert latency(trial.probes[0], 9).mean_ms < 80
+
+
+def test_a_quiet_connections_pauses_are_not_taken_for_its_round_trip(machine, tmp_path):
+    """As on a WebSocket: a few bytes every half minute, and then a download."""
+    (scenario,) = catalog.load("download", settings=["link.down.rate_mbit = 10"]).values()
+    script = """
+        bb=/run/busybox
+        talk() {
+            sleep 2; head -c 20000 /dev/zero
+            for message in $(seq 24); do sleep 30; echo tick; done
+            head -c 4000000 /dev/zero
+        }
+        talk | ip netns exec server $bb nc -l -p 7000 &
+        sleep 1
+        sleep 9999 | ip netns exec client $bb nc 10.0.2.2 7000 >/dev/null &
+        sleep 726
+        ip netns exec client cat /proc/net/mountain >counters
+    """
+    machine.run(plan.network_only(scenario) + script, tmp_path)
+    assert samples.read_counters(tmp_path / "counters")["rx_engaged"] == 1

@@ -43,7 +43,10 @@ static const char * const names[MOUNTAIN_COUNTERS] = {
 
 void mountain_count(const struct sock *sk, enum mountain_counter counter, long change)
 {
-	/* A socket of the kernel's own can outlive its namespace's counters. */
+	/* A socket of the kernel's own can outlive its namespace's counters, which
+	 * are freed a grace period after the last reference to the namespace.
+	 */
+	guard(rcu)();
 	if (check_net(sock_net(sk)))
 		this_cpu_add(mountain_net(sock_net(sk))->counters->value[counter], change);
 }

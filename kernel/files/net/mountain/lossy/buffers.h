@@ -7,7 +7,10 @@
 
 static inline u32 lossy_buffer_max(const struct sock *sk)
 {
-	return READ_ONCE(mountain_net(sock_net(sk))->lossy_buffer_max);
+	const struct net *net = sock_net(sk);
+
+	guard(rcu)(); /* as in mountain_count() */
+	return check_net(net) ? READ_ONCE(mountain_net(net)->lossy_buffer_max) : 0;
 }
 
 void lossy_grow_sndbuf(struct sock *sk);

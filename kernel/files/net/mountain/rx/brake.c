@@ -98,15 +98,26 @@ static void start(struct sock *sk, const struct sk_buff *skb)
  * from the start of that millisecond errs upward, and so does a sender that
  * pauses; the meter's minimum and the one-way delay remove both.
  */
-static u32 rtt_sample_us(const struct tcp_sock *tp, struct mountain_rx *rx)
+static u32 rtt_sample_us(const struct sock *sk, struct mountain_rx *rx)
 {
+	const struct mountain_meter *meter = &rx->governor.meter;
+	const struct tcp_sock *tp = tcp_sk(sk);
 	u32 echo = tp->rx_opt.rcv_tsecr;
 	s32 rtt_us;
 
 	if (!tp->rx_opt.saw_tstamp || !echo || echo == rx->last_echo)
 		return 0;
 	rx->last_echo = echo;
+	/* After a message's end, silence is the sender's own. Taken for the RTT, that
+	 * of a quiet connection would make the next download's epochs as long.
+	 */
+	if (rx->short_segment && tp->tcp_mstamp - meter->last_us > meter->rtt_us)
+		return 0;
 	rtt_us = (u32)tp->tcp_mstamp - (tp->tcp_usec_ts ? echo : echo * (u32)USEC_PER_MSEC);
+	/* While TCP paces our own data itself, ACKs bear the time of its next packet. */
+	if (READ_ONCE(sk->sk_pacing_status) == SK_PACING_NEEDED &&
+	    tcp_jiffies32 - tp->lsndtime <= inet_csk(sk)->icsk_rto)
+		return max_t(s32, rtt_us, tcp_min_rtt(tp));
 	return max(rtt_us, 0);
 }
 
@@ -128,13 +139,15 @@ static void update(struct sock *sk, const struct sk_buff *skb)
 	struct mountain_governor *gov = &rx->governor;
 	u32 mss = max_t(u32, inet_csk(sk)->icsk_ack.rcv_mss, TCP_MSS_DEFAULT);
 	u32 offered = tcp_receive_window(tp), old_limit = gov->limit, events;
+	u32 largest_mss = max_t(u32, mss, ETH_DATA_LEN);
 	u32 end_seq = TCP_SKB_CB(skb)->end_seq;
+	u8 scale = tp->rx_opt.rcv_wscale;
 	bool held = gov->mode == GOVERNOR_HOLD;
 	struct mountain_sample sample = {
 		.now_us		= tp->tcp_mstamp,
 		.bytes		= skb->len,
 		.mss		= mss,
-		.rtt_us		= rtt_sample_us(tp, rx),
+		.rtt_us		= rtt_sample_us(sk, rx),
 		.one_way_us	= tp->tcp_mstamp - tp->rx_opt.rcv_tsval * USEC_PER_MSEC,
 		.has_one_way	= true,
 		.loss		= after(TCP_SKB_CB(skb)->seq, rx->highest_seq),
@@ -143,8 +156,9 @@ static void update(struct sock *sk, const struct sk_buff *skb)
 	rx->short_segment = skb->len % mss;
 	if (after(end_seq, rx->highest_seq) || RB_EMPTY_ROOT(&tp->out_of_order_queue))
 		rx->highest_seq = end_seq;
-	/* Up to a unit is only rounding. */
-	sample.committed = offered - min(offered, beyond_hole(tp) + (1U << tp->rx_opt.rcv_wscale));
+	/* Up to a unit is only rounding, and the least window is as bound as a sender gets. */
+	if (offered > rx_window_least(scale, largest_mss))
+		sample.committed = offered - min(offered, beyond_hole(tp) + (1U << scale));
 
 	events = mountain_governor_update(gov, &sample);
 	if (!events && gov->limit == old_limit)
@@ -153,14 +167,19 @@ static void update(struct sock *sk, const struct sk_buff *skb)
 	if (gov->limit == GOVERNOR_NO_LIMIT)
 		rx->limit = GOVERNOR_NO_LIMIT;
 	else
-		rx->limit = rx_window_dither(gov->limit, tp->rx_opt.rcv_wscale,
-					     max_t(u32, mss, ETH_DATA_LEN), &rx->carry);
+		rx->limit = rx_window_dither(gov->limit, scale, largest_mss, &rx->carry);
 	eligible(sk, skb, gov->meter.base_rtt_us);
+}
+
+static bool switched_on(const struct net *net)
+{
+	guard(rcu)(); /* as in mountain_count() */
+	return check_net(net) && READ_ONCE(mountain_net(net)->rx_brake);
 }
 
 void __mountain_rx_data(struct sock *sk, const struct sk_buff *skb)
 {
-	if (!READ_ONCE(mountain_net(sock_net(sk))->rx_brake))
+	if (!switched_on(sock_net(sk)))
 		release(sk);
 	else if (tcp_sk(sk)->mountain_rx)
 		update(sk, skb);

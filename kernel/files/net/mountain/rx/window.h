@@ -11,14 +11,19 @@
 #include <linux/minmax.h>
 #include <linux/types.h>
 
+/* Less than two segments would leave each waiting for a delayed ACK. */
+static inline u32 rx_window_least(u8 scale, u32 mss)
+{
+	return ALIGN(2 * mss, 1U << scale);
+}
+
 /* Whole units that average @limit over many calls. @carry holds the remainder. */
 static inline u32 rx_window_dither(u32 limit, u8 scale, u32 mss, u32 *carry)
 {
 	u32 unit = 1U << scale, wanted = limit + *carry;
 
 	*carry = wanted % unit;
-	/* Less than two segments would leave each waiting for a delayed ACK. */
-	return max(wanted - *carry, ALIGN(2 * mss, unit));
+	return max(wanted - *carry, rx_window_least(scale, mss));
 }
 
 /* @stock is what Linux would advertise, and @offered what is left of the last window. */
