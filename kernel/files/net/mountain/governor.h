@@ -69,6 +69,7 @@ struct mountain_governor {
 	u32 trusted_lift_us;	/* the part of the meter's lift that later tests bore out */
 	u32 new_lift_us;	/* the lift as it was accepted, until it is trusted */
 	u64 overflow_us;	/* the last loss at a long queue, or 0 */
+	u64 held_us;		/* when it last began to hold */
 	u64 clear_seen_us;	/* when there was last no sign of a rival */
 
 	u64 test_until_us;

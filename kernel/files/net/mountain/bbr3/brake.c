@@ -18,6 +18,30 @@
 #define MIN_GROW_GAIN	BBR3_GAIN(125)	/* ProbeBW_UP's */
 #define MAX_GROW_GAIN	BBR3_GAIN(200)	/* slow start's */
 
+/* Long enough to tell 1% of loss from 2%, which one flight is not. */
+#define LOSS_SPAN_SHIFT	10
+#define LOSS_SPAN	(1U << LOSS_SPAN_SHIFT)	/* packets */
+
+/* At each loss BBR lowers its bounds to what was just in flight. It can afford
+ * that with two BDPs out; with one, or in a dip, random loss would ratchet the
+ * flow down. A path that has shown a queue does not overflow while that queue
+ * is empty, so hide such loss from the model, unless there is more of it than
+ * BBR tolerates: that may be a policer.
+ */
+void bbr3_brake_screen(struct bbr3_brake *brake, struct bbr3_ack *ack)
+{
+	const struct mountain_governor *gov = &brake->governor;
+	u32 lost = min(ack->newly_lost, LOSS_SPAN);
+	u32 packets = lost + min(ack->newly_acked, LOSS_SPAN - lost);
+
+	brake->loss_share -= DIV_ROUND_UP(brake->loss_share * packets, LOSS_SPAN);
+	brake->loss_share += lost << LOSS_SPAN_SHIFT;
+	if (lost && ack->rtt_us > 0 && gov->mode == GOVERNOR_HOLD && !gov->probation &&
+	    meter_met_no_queue(&gov->meter, ack->rtt_us) &&
+	    brake->loss_share < LOSS_SPAN * LOSS_SPAN * BBR3_LOSS_PERCENT / 100)
+		ack->newly_lost = 0;
+}
+
 /* As a gain, 0 to 1. A slower rate without a queue is our own doing: the
  * application's, one of BBR's phases, or the last cut. Counting it would make
  * the brake feed itself. A fall can straddle two epochs, so look back over both.

@@ -21,8 +21,10 @@ struct bbr3_brake {
 	struct mountain_governor governor;
 	u64 earlier_rate;	/* in the epoch before the meter's previous one */
 	u32 pacing_cut;		/* stage one, as a gain */
+	u32 loss_share;		/* of recent packets, in 2^-20 */
 };
 
+void bbr3_brake_screen(struct bbr3_brake *brake, struct bbr3_ack *ack);
 u32 bbr3_brake_update(struct bbr3_brake *brake, const struct bbr3_brake_params *params,
 		      struct bbr3 *bbr, const struct mountain_sample *sample);
 void bbr3_brake_apply(const struct bbr3_brake *brake, struct bbr3 *bbr, u32 mss,

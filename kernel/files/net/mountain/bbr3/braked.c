@@ -62,7 +62,7 @@ static void braked_init(struct sock *sk)
 }
 
 static void update_brake(struct sock *sk, struct bbr3_flow *flow, const struct rate_sample *rs,
-			 const struct bbr3_ack *ack)
+			 const struct bbr3_ack *ack, bool loss)
 {
 	struct bbr3_brake *brake = brake_of(flow);
 	bool held = brake->governor.mode == GOVERNOR_HOLD;
@@ -76,7 +76,7 @@ static void update_brake(struct sock *sk, struct bbr3_flow *flow, const struct r
 		/* From our sending of the packet to the peer's stamping of its ACK */
 		.one_way_us	= tp->rx_opt.rcv_tsval * USEC_PER_MSEC - ack->now_us + ack->rtt_us,
 		.has_one_way	= tp->rx_opt.saw_tstamp,
-		.loss		= ack->newly_lost,
+		.loss		= loss,
 	};
 	u32 events = bbr3_brake_update(brake, &params, &flow->model, &sample);
 
@@ -95,15 +95,19 @@ static void braked_control(struct sock *sk, u32 ack_seq, int flag, const struct 
 	struct bbr3_flow *flow = bbr3_sock_flow(sk);
 	struct bbr3_output output;
 	struct bbr3_ack ack;
+	bool loss;
 
 	if (unlikely(!flow)) {
 		if (inet_csk(sk)->icsk_ca_initialized)
 			braked_init(sk);
 		return;
 	}
-	bbr3_sock_ack(sk, rs, &ack, &output);
+	bbr3_sock_read_ack(sk, rs, &ack);
+	loss = ack.newly_lost;
+	bbr3_brake_screen(brake_of(flow), &ack);
+	bbr3_sock_ack(sk, &ack, &output);
 	if (ack.newly_acked)
-		update_brake(sk, flow, rs, &ack);
+		update_brake(sk, flow, rs, &ack, loss);
 	/* Like ProbeRTT's, the low rates of a test beside a rival say nothing of the path. */
 	if (brake_of(flow)->governor.mode == GOVERNOR_YIELD && brake_of(flow)->governor.test)
 		bbr3_sock_mark_app_limited(sk);

@@ -9,7 +9,6 @@
 
 #include "model.h"
 
-#define LOSS_THRESH_PERCENT	2
 #define BETA			BBR3_GAIN(70)	/* backs off no harder than CUBIC */
 #define HEADROOM		BBR3_GAIN(15)	/* left to other flows */
 #define ECN_BETA		BBR3_GAIN(85)	/* RFC 8511: a mark comes before a full queue */
@@ -159,7 +158,7 @@ static u32 tx_in_flight(const struct bbr3_ack *ack)
 
 static bool inflight_too_high(const struct bbr3_ack *ack)
 {
-	return (u64)ack->lost * 100 > (u64)tx_in_flight(ack) * LOSS_THRESH_PERCENT ||
+	return (u64)ack->lost * 100 > (u64)tx_in_flight(ack) * BBR3_LOSS_PERCENT ||
 	       (ack->lost && !ack->has_sack);
 }
 
@@ -248,9 +247,9 @@ static u32 inflight_at_loss(const struct bbr3_ack *ack)
 {
 	u32 size = min3(ack->newly_lost, ack->lost, tx_in_flight(ack));
 	u32 inflight_prev = tx_in_flight(ack) - size;
-	s64 room = (s64)inflight_prev * LOSS_THRESH_PERCENT - (s64)(ack->lost - size) * 100;
+	s64 room = (s64)inflight_prev * BBR3_LOSS_PERCENT - (s64)(ack->lost - size) * 100;
 
-	return inflight_prev + (room > 0 ? div_u64(room, 100 - LOSS_THRESH_PERCENT) : 0);
+	return inflight_prev + (room > 0 ? div_u64(room, 100 - BBR3_LOSS_PERCENT) : 0);
 }
 
 static void handle_inflight_too_high(struct bbr3 *bbr, const struct bbr3_ack *ack, u32 inflight)

@@ -28,6 +28,7 @@
 #define BBR3_GAIN_SHIFT		8	/* as inet_diag reports gains */
 #define BBR3_GAIN(percent)	(((percent) * (1U << BBR3_GAIN_SHIFT) + 50) / 100)
 #define BBR3_INFINITE		U32_MAX
+#define BBR3_LOSS_PERCENT	2	/* more than this means too much in flight */
 #define BBR3_MIN_CWND		4U	/* keeps a delayed-ACK pipeline full */
 #define BBR3_MAX_CWND		((u32)SZ_1G)
 

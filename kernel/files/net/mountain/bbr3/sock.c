@@ -13,9 +13,10 @@
 
 struct bbr3_sock {
 	/* A route's congestion control can replace one that has already used
-	 * this area, without clearing it. So @flow counts only beside our mark.
+	 * this area, without clearing it, and a BPF one can go on writing here
+	 * after it has switched to us. So @flow counts only beside its mark.
 	 */
-	const struct sock *owner;
+	unsigned long mark;
 	struct bbr3_flow *flow;
 	/* inet_diag reads without the socket's lock, so it must not follow @flow. */
 	struct tcp_bbr_info info;
@@ -23,11 +24,16 @@ struct bbr3_sock {
 
 static_assert(sizeof(struct bbr3_sock) <= ICSK_CA_PRIV_SIZE);
 
+static unsigned long mark_of(const struct sock *sk, const struct bbr3_flow *flow)
+{
+	return (unsigned long)sk + (unsigned long)flow;
+}
+
 struct bbr3_flow *bbr3_sock_flow(const struct sock *sk)
 {
 	const struct bbr3_sock *ca = inet_csk_ca(sk);
 
-	return ca->owner == sk ? ca->flow : NULL;
+	return ca->mark == mark_of(sk, ca->flow) ? ca->flow : NULL;
 }
 EXPORT_SYMBOL_GPL(bbr3_sock_flow);
 
@@ -52,7 +58,7 @@ struct bbr3_flow *bbr3_sock_start(struct sock *sk, size_t size)
 		tcp_snd_cwnd_set(tp, BBR3_MIN_CWND);
 		return NULL;
 	}
-	ca->owner = sk;
+	ca->mark = mark_of(sk, flow);
 	ca->flow = flow;
 	flow->seen_lost = tp->lost;
 	flow->seen_ce = tp->delivered_ce;
@@ -75,7 +81,8 @@ void bbr3_sock_release(struct sock *sk)
 }
 EXPORT_SYMBOL_GPL(bbr3_sock_release);
 
-static void describe_ack(struct sock *sk, const struct rate_sample *rs, struct bbr3_ack *ack)
+/* Call this once for each ACK. The socket must have a flow. */
+void bbr3_sock_read_ack(struct sock *sk, const struct rate_sample *rs, struct bbr3_ack *ack)
 {
 	struct bbr3_flow *flow = bbr3_sock_flow(sk);
 	const struct tcp_sock *tp = tcp_sk(sk);
@@ -115,15 +122,14 @@ static void describe_ack(struct sock *sk, const struct rate_sample *rs, struct b
 		ack->delivery_rate = clamp_t(u64, rate, 1, U32_MAX - 1);
 	}
 }
+EXPORT_SYMBOL_GPL(bbr3_sock_read_ack);
 
 /* Run the model on an ACK. The socket must have a flow. */
-void bbr3_sock_ack(struct sock *sk, const struct rate_sample *rs, struct bbr3_ack *ack,
-		   struct bbr3_output *output)
+void bbr3_sock_ack(struct sock *sk, const struct bbr3_ack *ack, struct bbr3_output *output)
 {
 	struct bbr3 *bbr = &bbr3_sock_flow(sk)->model;
 	struct tcp_sock *tp = tcp_sk(sk);
 
-	describe_ack(sk, rs, ack);
 	bbr3_on_ack(bbr, ack);
 	if (bbr->state == BBR3_PROBE_RTT) /* its low rates say nothing of the path */
 		bbr3_sock_mark_app_limited(sk);

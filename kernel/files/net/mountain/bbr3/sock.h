@@ -20,8 +20,8 @@ struct bbr3_flow {
 
 struct bbr3_flow *bbr3_sock_flow(const struct sock *sk);
 struct bbr3_flow *bbr3_sock_start(struct sock *sk, size_t size);
-void bbr3_sock_ack(struct sock *sk, const struct rate_sample *rs, struct bbr3_ack *ack,
-		   struct bbr3_output *output);
+void bbr3_sock_read_ack(struct sock *sk, const struct rate_sample *rs, struct bbr3_ack *ack);
+void bbr3_sock_ack(struct sock *sk, const struct bbr3_ack *ack, struct bbr3_output *output);
 void bbr3_sock_apply(struct sock *sk, const struct bbr3_output *output);
 
 void bbr3_sock_release(struct sock *sk);

@@ -21,7 +21,8 @@ static void vanilla_control(struct sock *sk, u32 ack_seq, int flag, const struct
 			vanilla_init(sk);
 		return;
 	}
-	bbr3_sock_ack(sk, rs, &ack, &output);
+	bbr3_sock_read_ack(sk, rs, &ack);
+	bbr3_sock_ack(sk, &ack, &output);
 	bbr3_sock_apply(sk, &output);
 }
 

@@ -13,6 +13,9 @@ static u32 calm_down(struct mountain_governor *gov)
 	gov->test = GOVERNOR_NO_TEST;
 	gov->window = GOVERNOR_NO_LIMIT;
 	gov->new_lift_us = 0;
+	/* These are learnt only while holding, and could keep it from ever holding again. */
+	gov->meter.jitter_us = 0;
+	gov->meter.reserve_us = 0;
 	return GOVERNOR_CALM;
 }
 
@@ -28,6 +31,9 @@ static u32 steady_epoch(struct mountain_governor *gov, const struct mountain_sam
 		qtest_schedule(gov, now_us);
 		return 0;
 	}
+	/* The next test was planned while the RTT was far longer. */
+	if (gov->next_test_us > now_us + 2 * qtest_period_us(gov))
+		qtest_schedule(gov, now_us);
 	if (gov->mode == GOVERNOR_HOLD)
 		mountain_meter_learn_jitter(meter);
 

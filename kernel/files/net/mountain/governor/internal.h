@@ -10,8 +10,6 @@
  * equal, whatever their RTTs; the total grows only as the root of their number.
  */
 #define SHARE_US		6000
-/* TCP timestamps, offload bursts and scheduling blur a delay by about this much. */
-#define NOISE_US		1000U
 
 /* Tests that a new flow must pass before its base counts as free of others' queue. */
 #define YOUNG_PASSES		2

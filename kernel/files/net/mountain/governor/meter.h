@@ -20,6 +20,8 @@
 
 #define METER_MAX_BYTES		((u32)SZ_1G)	/* TCP's largest window */
 #define METER_MAX_US		((u32)SZ_64M - 1)
+/* TCP timestamps, offload bursts and scheduling blur a delay by about this much. */
+#define NOISE_US		1000U
 
 struct mountain_sample {
 	u64 now_us;
@@ -90,6 +92,11 @@ static inline u32 meter_bytes(u64 rate, u32 time_us)
 static inline u32 meter_empty_rtt_us(const struct mountain_meter *meter)
 {
 	return meter->floor_us - meter->queue_us;
+}
+
+static inline bool meter_met_no_queue(const struct mountain_meter *meter, u32 rtt_us)
+{
+	return rtt_us <= meter_empty_rtt_us(meter) + meter->jitter_us + NOISE_US;
 }
 
 /* Long enough to hold a round trip, and a few of the bunches that packets come in. */

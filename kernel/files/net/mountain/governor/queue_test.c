@@ -49,6 +49,7 @@ u32 qtest_hold(struct mountain_governor *gov, u64 now_us, bool probation)
 	gov->passes = 0;
 	gov->failed_us = 0;
 	gov->probation = probation;
+	gov->held_us = now_us;
 	gov->queue_seen_us = now_us;
 	gov->clear_seen_us = now_us;
 	qtest_schedule(gov, now_us);
@@ -177,10 +178,13 @@ static u32 judge_while_holding(struct mountain_governor *gov, u64 now_us, u32 to
 		return 0;
 	}
 	/* Many governors together keep this much, and none of them dipped with us.
-	 * Our share has shrunk because there are more of them.
+	 * Our share has shrunk because there are more of them. But a rival in a
+	 * short buffer keeps no more either: first give it time to overflow.
 	 */
 	if (gov->alone && gov->test_low_us <= 3 * tolerance) {
 		gov->failed_us = 0;
+		if (gov->probation && now_us - gov->held_us < BIT_ULL(YIELD_PERIOD_SHIFT))
+			return 0;
 		gov->good_window = gov->window;
 		gov->probation = false;
 		return 0;

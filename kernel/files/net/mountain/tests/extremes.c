@@ -108,6 +108,7 @@ static void invent_event(struct pathsim *sim)
 {
 	struct pathsim_flow *flow = &sim->flow;
 	u32 choice = prandom_u32_state(&sim->random) % 64;
+	u64 probe_at_us = flow->bbr.probe_at_us;
 
 	if (choice == 0)
 		bbr3_on_recovery_start(&flow->bbr);
@@ -117,6 +118,7 @@ static void invent_event(struct pathsim *sim)
 		bbr3_on_spurious_loss(&flow->bbr, flow->delivered);
 	else if (choice == 3)
 		bbr3_on_idle_restart(&flow->bbr, flow->ack.now_us, flow->delivered, flow->ack.mss);
+	pathsim_redraw_wait(sim, flow, probe_at_us);
 }
 
 static void feed_nonsense(struct kunit *test, struct pathsim *sim, u32 seed)

@@ -117,6 +117,49 @@ static void leaves_a_flow_without_a_queue_alone(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, sim->flow.brake.governor.limit, GOVERNOR_NO_LIMIT);
 }
 
+/* As when someone had filled the other direction for a while */
+static void forgets_its_reserve_in_a_calm(struct kunit *test)
+{
+	struct pathsim *sim = settled(test);
+
+	sim->flow.brake.governor.meter.reserve_us = USEC_PER_SEC;
+	pathsim_offer(sim, &sim->flow, PATHSIM_PAUSED);
+	pathsim_run(sim, 20000);
+	pathsim_offer(sim, &sim->flow, PATHSIM_UNLIMITED);
+	pathsim_run(sim, 8000);
+	KUNIT_EXPECT_TRUE(test, sim->flow.events & GOVERNOR_CALM);
+	expect_full_and_short(test, sim, 5);
+}
+
+static void bbr3_keeps_its_speed_through_random_loss(struct kunit *test)
+{
+	struct pathsim *sim = pathsim_new(test, PATHSIM_BRAKED, PATHSIM_LINK);
+
+	pathsim_run(sim, 2000);
+	sim->link.drop_every = 100;
+	KUNIT_EXPECT_GE(test, pathsim_run(sim, 12000).kbps, sim->link.kbps * 85 / 100);
+}
+
+static struct pathsim_result policed_later(struct kunit *test, enum pathsim_control control)
+{
+	struct pathsim *sim = pathsim_new(test, control, PATHSIM_LINK);
+
+	pathsim_run(sim, 4000);
+	sim->link.policer_kbps = 5000;
+	sim->link.policer_burst = 20;
+	pathsim_run(sim, 2000);
+	return pathsim_run(sim, 10000);
+}
+
+static void bbr3_obeys_a_policer_that_starts_after_a_queue(struct kunit *test)
+{
+	struct pathsim_result braked = policed_later(test, PATHSIM_BRAKED);
+	struct pathsim_result plain = policed_later(test, PATHSIM_VANILLA);
+
+	KUNIT_EXPECT_LE(test, braked.loss_permille, plain.loss_permille + 10 * BBR3_LOSS_PERCENT);
+	KUNIT_EXPECT_GE(test, braked.kbps, plain.kbps * 92 / 100);
+}
+
 static struct kunit_case governor_cases[] = {
 	KUNIT_CASE_PARAM(keeps_the_queue_short, use_gen_params),
 	KUNIT_CASE_PARAM(follows_a_fall, use_gen_params),
@@ -124,6 +167,9 @@ static struct kunit_case governor_cases[] = {
 	KUNIT_CASE_PARAM(accepts_a_longer_path, use_gen_params),
 	KUNIT_CASE_PARAM(yields_to_a_rival_and_resumes, use_gen_params),
 	KUNIT_CASE_PARAM(leaves_a_flow_without_a_queue_alone, use_gen_params),
+	KUNIT_CASE_PARAM(forgets_its_reserve_in_a_calm, use_gen_params),
+	KUNIT_CASE(bbr3_keeps_its_speed_through_random_loss),
+	KUNIT_CASE(bbr3_obeys_a_policer_that_starts_after_a_queue),
 	{}
 };
 

@@ -47,7 +47,7 @@ static void set_output(struct pathsim *sim, struct pathsim_flow *flow)
 }
 
 /* The model draws from the kernel's generator. Draw again, from a seeded one. */
-static void redraw_probe_wait(struct pathsim *sim, struct pathsim_flow *flow, u64 old_probe_at_us)
+void pathsim_redraw_wait(struct pathsim *sim, struct pathsim_flow *flow, u64 old_probe_at_us)
 {
 	u32 random;
 
@@ -78,9 +78,11 @@ void pathsim_control(struct pathsim *sim, struct pathsim_flow *flow,
 		     const struct bbr3_brake_params *params, const struct mountain_sample *sample)
 {
 	flow->before = flow->bbr;
+	if (flow->control == PATHSIM_BRAKED)
+		bbr3_brake_screen(&flow->brake, &flow->ack);
 	if (uses_bbr(flow)) {
 		bbr3_on_ack(&flow->bbr, &flow->ack);
-		redraw_probe_wait(sim, flow, flow->before.probe_at_us);
+		pathsim_redraw_wait(sim, flow, flow->before.probe_at_us);
 		if (flow->bbr.state == BBR3_PROBE_RTT)
 			mark_app_limited(flow);
 	} else {
@@ -209,7 +211,7 @@ static void send(struct pathsim *sim, struct pathsim_flow *flow)
 		if (flow->app_limited && uses_bbr(flow)) {
 			bbr3_on_idle_restart(&flow->bbr, pathsim_now_us(sim), flow->delivered,
 					     sim->link.mss);
-			redraw_probe_wait(sim, flow, probe_at_us);
+			pathsim_redraw_wait(sim, flow, probe_at_us);
 			set_output(sim, flow);
 		}
 	}

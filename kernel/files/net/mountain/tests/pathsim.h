@@ -101,6 +101,7 @@ struct pathsim *pathsim_new(struct kunit *test, enum pathsim_control control,
 			    struct pathsim_link link);
 void pathsim_restart(struct pathsim *sim, enum pathsim_control control, struct pathsim_link link);
 void pathsim_offer(struct pathsim *sim, struct pathsim_flow *flow, u32 kbps);
+void pathsim_redraw_wait(struct pathsim *sim, struct pathsim_flow *flow, u64 old_probe_at_us);
 void pathsim_control(struct pathsim *sim, struct pathsim_flow *flow,
 		     const struct bbr3_brake_params *params, const struct mountain_sample *sample);
 
