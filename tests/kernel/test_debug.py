@@ -1,58 +1,55 @@
-"""The TCP parts under KASAN, UBSAN, lockdep and kmemleak, on several CPUs in real time."""
+"""Mountain under KASAN, UBSAN, lockdep and kmemleak, on four CPUs in real time."""
 
 import dataclasses
+import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 
-from mountain.lab import catalog, plan, samples
+from mountain.build import build_kernel, kbuild
+from mountain.lab import samples
+from mountain.lab.vm import GuestError
 
 pytestmark = [pytest.mark.kernel, pytest.mark.full]
 
-SCRIPT = """
-mount -t debugfs none /sys/kernel/debug
-port=5200
-for control in bbr3 bbr3vanilla lossy; do
-    port=$((port + 1))
-    ip netns exec server iperf3 --server --daemon --port $port
-    until ip netns exec server ss -Hltn sport $port | grep -q .; do sleep 1; done
-    ip netns exec client iperf3 -c 10.0.2.2 -p $port -C $control --bidir -t 1000 >/dev/null &
-    clients="${clients:-} $!"
-done
-until ip netns exec client grep -q 'rx_engaged [1-9]' /proc/net/mountain; do sleep 1; done
+FILES = Path(__file__).parent / "torture"
+SECONDS = 600
+CONNECTIONS = 2000
 
-for on in 0 1 0 1; do
-    ip netns exec client sh -c "echo $on >/proc/sys/net/mountain/rx_brake; ss -ti >/dev/null"
-    ip netns add passing
-    ip netns delete passing
-    sleep 2
-done
-
-# Fail atomic allocations while the download brake starts afresh.
-cd /sys/kernel/debug/failslab
-echo 0 >verbose; echo -1 >times; echo 10 >probability
-ip netns exec client sh -c '
-    until grep -q "alloc_failures [1-9]" /proc/net/mountain; do
-        for on in 0 1; do echo $on >/proc/sys/net/mountain/rx_brake; sleep 0.3; done
-    done'
-echo 0 >probability
-cd /run/lab
-
-ip netns exec client cat /proc/net/mountain >counters
-for host in client server; do
-    ip netns pids $host | xargs -r kill -9
-done
-for host in client server router isp; do ip netns delete $host; done
+# An object is reported once it is 5 s old and two scans have missed it.
+FIND_LEAKS = """
 for pass in 1 2; do sleep 6; echo scan >/sys/kernel/debug/kmemleak; done
-cat /sys/kernel/debug/kmemleak >leaks
+cat /sys/kernel/debug/kmemleak >/run/lab/leaks
 """
 
 
-def test_traffic_switches_and_failed_allocations_leave_no_warning_or_leak(debug_machine, tmp_path):
-    rough = "{ rate_mbit = 1, buffer_bytes = 60_000, loss_percent = 1 }"
-    settings = [f"link.up = {rough}", f"link.down = {rough}"]
-    (scenario,) = catalog.load("wan", settings=settings).values()
-    machine = dataclasses.replace(debug_machine, cpus=2, virtual_time=False)
-    machine.run(plan.network_only(scenario) + SCRIPT, tmp_path)
-    counters = samples.read_counters(tmp_path / "counters")
-    assert all(counters[name] for name in ("bbr3_engaged", "lossy_connections", "alloc_failures"))
+@pytest.fixture
+def guest(debug_machine):
+    return dataclasses.replace(debug_machine, cpus=4, virtual_time=False)
+
+
+def test_torture_leaves_no_warning_leak_stall_or_wrong_byte(guest, tmp_path):
+    compiler = ["gcc", "-O2", "-Wall", "-Werror", "-pthread", "-o", tmp_path / "transfers"]
+    subprocess.run([*compiler, FILES / "transfers.c"], check=True)
+    script = f"SECONDS_WANTED={SECONDS} CONNECTIONS_WANTED={CONNECTIONS}\n"
+    script += (FILES / "torture.sh").read_text() + FIND_LEAKS
+    print(dataclasses.replace(guest, boot_arguments=["preempt=full"]).run(script, tmp_path))
+
     assert (tmp_path / "leaks").read_text() == ""
+    whole, broken, _ = map(int, (tmp_path / "totals").read_text().split())
+    assert broken < whole / 5
+    counters = samples.read_counters(tmp_path / "counters")
+    for name in ("bbr3_engaged", "rx_engaged", "lossy_connections", "alloc_failures"):
+        assert counters[name], name
+
+
+def test_a_planted_leak_and_use_after_free_are_caught(guest, tmp_path):
+    shutil.copy(FILES / "planted.c", tmp_path)
+    (tmp_path / "Kbuild").write_text("obj-m := planted.o\n")
+    make = ["make", "-s", "-C", build_kernel("debug").build_dir, f"M={tmp_path}", "modules"]
+    subprocess.run(make, env=kbuild.environment(), check=True)
+    script = "mount -t debugfs none /sys/kernel/debug; /run/busybox insmod planted.ko"
+    with pytest.raises(GuestError, match="KASAN: slab-use-after-free in planted_exit"):
+        guest.run(script + FIND_LEAKS + "/run/busybox rmmod planted", tmp_path)
+    assert "unreferenced object" in (tmp_path / "leaks").read_text()
