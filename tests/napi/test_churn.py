@@ -1,5 +1,7 @@
 """NICs survive being disturbed under traffic. scripts/bench-napi judges how long that takes."""
 
+import dataclasses
+
 import pytest
 
 from mountain.lab.receive import churn, wire
@@ -9,7 +11,8 @@ pytestmark = [pytest.mark.kernel, pytest.mark.full]
 
 @pytest.mark.parametrize("nic", wire.NICS)
 def test_traffic_goes_on_and_the_checkers_stay_silent(debug_machine, nic):
-    assert set(churn.run(debug_machine, nic, churn.ALL_STEPS)) == {
+    in_real_time = dataclasses.replace(debug_machine, virtual_time=False)
+    assert set(churn.run(in_real_time, nic, churn.ALL_STEPS)) == {
         "link down",
         "link up",
         "ring size",

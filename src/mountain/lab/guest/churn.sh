@@ -23,12 +23,24 @@ await_nic() {
 	until [ -e /sys/class/net/eth0 ]; do $bb usleep 20000; done
 }
 
-timed() { # name, command
-	local name="$1" start end
-	shift
+# The stream saturates a CPU, which is slow to emulate, so it pauses between changes.
+under_traffic() { # command
+	kill -CONT "${stream:?}"
+	$bb usleep 100000
+	"$@"
+	kill -STOP "$stream"
+}
+
+clocked() { # command
 	read -r start _ </proc/uptime
 	"$@"
 	read -r end _ </proc/uptime
+}
+
+timed() { # name, command
+	local name="$1" start end
+	shift
+	under_traffic clocked "$@"
 	echo "churn: $name $start $end"
 }
 
@@ -45,11 +57,15 @@ queues() {
 	done
 }
 
+set_threaded() { # 0 or 1
+	echo "$1" >/sys/class/net/eth0/threaded
+}
+
 switch_mode() {
 	local was
 	read -r was </sys/class/net/eth0/threaded
 	for mode in $((1 - was)) "$was"; do
-		echo "$mode" >/sys/class/net/eth0/threaded
+		under_traffic set_threaded "$mode"
 		reach "$PEER_ADDRESS"
 	done
 }
@@ -152,10 +168,12 @@ wifi() {
 }
 
 # The last step: the host's files are gone afterwards, because 9p does not survive a suspend.
+# QEMU's clock alarm does not wake the guest, so Linux resumes by itself once all devices are down.
 suspend_and_resume() {
 	cd /run || exit
+	kill -CONT "$stream"
 	exec $bb sh -ec "
-		echo +10 >/sys/class/rtc/rtc0/wakealarm
+		echo platform >/sys/power/pm_test
 		echo freeze >/sys/power/state
 		$bb grep -qx 1 /sys/power/suspend_stats/success
 		until $bb ping -q -c 1 -W 1 $PEER_ADDRESS; do [ \$((tries += 1)) -lt 60 ]; done"

@@ -1,4 +1,4 @@
-"""Disturb a NIC under traffic, on four CPUs in real time, and time each disturbance."""
+"""Disturb a NIC under traffic, on four CPUs, and time each disturbance."""
 
 import re
 import shutil
@@ -18,7 +18,12 @@ LAB_STEPS = ("link", "queues", "switch_mode", "unplug", "namespace", "veth")
 ALL_STEPS = (*LAB_STEPS, "gre", "vxlan", "wireguard", "wifi", "suspend_and_resume")
 
 _SCRIPT = Path(__file__).parents[1] / "guest" / "churn.sh"
-_TRAFFIC_MS = 1_200_000
+_TRAFFIC_MS = 3_600_000
+_AWAIT_STREAM = """
+until read -r seen </sys/class/net/eth0/statistics/rx_packets && [ "$seen" -gt 20 ]; do
+    kill -0 $stream
+    sleep 0.2
+done"""
 
 
 def run(machine: Machine, nic: str, steps: Sequence[str]) -> dict[str, float]:
@@ -27,10 +32,10 @@ def run(machine: Machine, nic: str, steps: Sequence[str]) -> dict[str, float]:
     needed |= {"wg": "wireguard-tools"} if "wireguard" in steps else {}
     needed |= {"iw": "iw"} if "wifi" in steps else {}
     programs.require(needed)
-    machine = replace(wire.attach(machine, nic), cpus=4, virtual_time=False)
+    machine = replace(wire.attach(machine, nic), cpus=4)
     script = [wire.setup(), _SCRIPT.read_text(), f"./receive {_TRAFFIC_MS} blast &"]
-    script.append(f"reach {wire.PEER}")
-    script += [f"kill -0 $!\nstep={step}\necho step $step\n{step}" for step in steps]
+    script += ["stream=$!", _AWAIT_STREAM, "kill -STOP $stream", f"reach {wire.PEER}"]
+    script += [f"step={step}\necho step $step\n{step}" for step in steps]
     with tempfile.TemporaryDirectory(prefix="mountain-") as name:
         shutil.copy(tools.program("receive"), Path(name, "receive"))
         console = machine.run("\n".join(script), Path(name))
