@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 obj-$(CONFIG_MOUNTAIN)			+= mountain.o
-mountain-y				:= core.o counters.o
+mountain-y				:= core.o counters.o sysctl.o
 mountain-y				+= governor/governor.o governor/meter.o
 mountain-y				+= governor/queue_test.o governor/steer.o
 mountain-$(CONFIG_MOUNTAIN_DEFAULTS)	+= defaults.o
@@ -28,3 +28,10 @@ obj-$(CONFIG_MOUNTAIN_LOSSY)		+= tcp_lossy.o
 tcp_lossy-y				:= lossy/buffers.o lossy/model.o lossy/sock.o
 mountain-$(CONFIG_MOUNTAIN_LOSSY_HOOKS)	+= lossy/handshake.o lossy/repeat.o
 tcp_lossy-$(CONFIG_MOUNTAIN_KUNIT_TEST)	+= tests/lossy_test.o
+
+obj-$(CONFIG_MOUNTAIN_ECMP)		+= mountain_ecmp.o
+mountain_ecmp-y				:= ecmp/census.o ecmp/choose.o ecmp/cost.o ecmp/group.o \
+					   ecmp/links.o ecmp/memory.o ecmp/namespace.o \
+					   ecmp/newness.o ecmp/packet.o ecmp/show.o ecmp/table.o \
+					   ecmp/timing.o ecmp/upkeep.o ecmp/watch.o
+mountain_ecmp-$(CONFIG_MOUNTAIN_KUNIT_TEST) += tests/ecmp_test.o

@@ -41,6 +41,13 @@ enum mountain_counter {
 	MOUNTAIN_NAPI_HALVED,
 	MOUNTAIN_NAPI_EXTRA_POLLS,
 	MOUNTAIN_NAPI_CUT_SHORT,
+	MOUNTAIN_ECMP_FLOWS,
+	MOUNTAIN_ECMP_NEW_FLOWS,
+	MOUNTAIN_ECMP_STEERED,
+	MOUNTAIN_ECMP_ADOPTED,
+	MOUNTAIN_ECMP_MOVED,
+	MOUNTAIN_ECMP_UNANSWERED,
+	MOUNTAIN_ECMP_UNTRACKED,
 	MOUNTAIN_COUNTERS,
 };
 
@@ -48,14 +55,17 @@ struct mountain_counters {
 	long value[MOUNTAIN_COUNTERS];
 };
 
+struct mountain_sysctl {
+	struct ctl_table table;
+	struct ctl_table_header *header;
+};
+
 struct mountain_net {
 	struct mountain_counters __percpu *counters;
-	struct ctl_table_header *rx_sysctl;
-	struct ctl_table rx_table;
+	struct mountain_sysctl rx_sysctl;
 	u8 rx_brake;
 	int lossy_buffer_max;
-	struct ctl_table_header *lossy_sysctl;
-	struct ctl_table lossy_table;
+	struct mountain_sysctl lossy_sysctl;
 };
 
 extern unsigned int mountain_net_id;
@@ -69,6 +79,10 @@ bool mountain_is_off(void);
 void mountain_count(const struct sock *sk, enum mountain_counter counter, long change);
 void mountain_count_brake(const struct sock *sk, enum mountain_counter brake, u32 events,
 			  bool held, bool holds);
+
+int mountain_sysctl_add(struct mountain_sysctl *sysctl, struct net *net, const char *path,
+			const struct ctl_table *model, void *data);
+void mountain_sysctl_remove(struct mountain_sysctl *sysctl);
 
 int mountain_counters_init(struct net *net);
 void mountain_counters_exit(struct net *net);

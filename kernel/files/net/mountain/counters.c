@@ -39,6 +39,13 @@ static const char * const names[MOUNTAIN_COUNTERS] = {
 	[MOUNTAIN_NAPI_HALVED]		= "napi_budget_halved",
 	[MOUNTAIN_NAPI_EXTRA_POLLS]	= "napi_budget_extra_polls",
 	[MOUNTAIN_NAPI_CUT_SHORT]	= "napi_budget_cut_short",
+	[MOUNTAIN_ECMP_FLOWS]		= "ecmp_flows",
+	[MOUNTAIN_ECMP_NEW_FLOWS]	= "ecmp_new_flows",
+	[MOUNTAIN_ECMP_STEERED]		= "ecmp_steered",
+	[MOUNTAIN_ECMP_ADOPTED]		= "ecmp_adopted",
+	[MOUNTAIN_ECMP_MOVED]		= "ecmp_moved",
+	[MOUNTAIN_ECMP_UNANSWERED]	= "ecmp_unanswered",
+	[MOUNTAIN_ECMP_UNTRACKED]	= "ecmp_untracked",
 };
 
 void mountain_count(const struct sock *sk, enum mountain_counter counter, long change)

@@ -15,7 +15,7 @@
 #define MAX_PER_HELD	8
 #define MAX_PER_PASSED	16
 
-static int largest_max __maybe_unused = SZ_1G;
+static int largest_max = SZ_1G;
 
 /* A peer can stretch the span at no cost. So a buffer stays in proportion to the
  * memory @held, and above @stock_max to the bytes that have @passed through it.
@@ -102,33 +102,27 @@ void lossy_shrink_buffers(struct sock *sk)
 		WRITE_ONCE(sk->sk_rcvbuf, rmem_max);
 }
 
+static const struct ctl_table buffer_max_model = {
+	.procname	= "lossy_buffer_max",
+	.maxlen		= sizeof(int),
+	.proc_handler	= proc_dointvec_minmax,
+	.extra1		= SYSCTL_ZERO,
+	.extra2		= &largest_max,
+};
+
 static int lossy_net_init(struct net *net)
 {
 	struct mountain_net *mountain = mountain_net(net);
 
 	mountain->lossy_buffer_max = net_eq(net, &init_net) ? DEFAULT_MAX :
 				     READ_ONCE(mountain_net(&init_net)->lossy_buffer_max);
-#ifdef CONFIG_SYSCTL
-	mountain->lossy_table = (struct ctl_table){
-		.procname	= "lossy_buffer_max",
-		.data		= &mountain->lossy_buffer_max,
-		.maxlen		= sizeof(mountain->lossy_buffer_max),
-		.mode		= 0644,
-		.proc_handler	= proc_dointvec_minmax,
-		.extra1		= SYSCTL_ZERO,
-		.extra2		= &largest_max,
-	};
-	mountain->lossy_sysctl = register_net_sysctl_sz(net, "net/mountain",
-							&mountain->lossy_table, 1);
-	if (!mountain->lossy_sysctl)
-		return -ENOMEM;
-#endif
-	return 0;
+	return mountain_sysctl_add(&mountain->lossy_sysctl, net, "net/mountain", &buffer_max_model,
+				   &mountain->lossy_buffer_max);
 }
 
 static void lossy_net_exit(struct net *net)
 {
-	unregister_net_sysctl_table(mountain_net(net)->lossy_sysctl);
+	mountain_sysctl_remove(&mountain_net(net)->lossy_sysctl);
 }
 
 struct pernet_operations lossy_buffer_net_ops = {

@@ -22,8 +22,8 @@ static void set_switch(u8 *rx_brake, u8 on)
 	mutex_unlock(&switch_lock);
 }
 
-static int __maybe_unused proc_rx_brake(const struct ctl_table *table, int write, void *buffer,
-					size_t *length, loff_t *position)
+static int proc_rx_brake(const struct ctl_table *table, int write, void *buffer, size_t *length,
+			 loff_t *position)
 {
 	u8 on = READ_ONCE(*(u8 *)table->data);
 	struct ctl_table copy = *table;
@@ -36,36 +36,33 @@ static int __maybe_unused proc_rx_brake(const struct ctl_table *table, int write
 	return err;
 }
 
+static const struct ctl_table rx_brake_model = {
+	.procname	= "rx_brake",
+	.maxlen		= sizeof(u8),
+	.proc_handler	= proc_rx_brake,
+	.extra1		= SYSCTL_ZERO,
+	.extra2		= SYSCTL_ONE,
+};
+
 static int rx_net_init(struct net *net)
 {
 	struct mountain_net *mountain = mountain_net(net);
+	int err;
 
 	set_switch(&mountain->rx_brake,
 		   net_eq(net, &init_net) || READ_ONCE(mountain_net(&init_net)->rx_brake));
-#ifdef CONFIG_SYSCTL
-	mountain->rx_table = (struct ctl_table){
-		.procname	= "rx_brake",
-		.data		= &mountain->rx_brake,
-		.maxlen		= sizeof(mountain->rx_brake),
-		.mode		= 0644,
-		.proc_handler	= proc_rx_brake,
-		.extra1		= SYSCTL_ZERO,
-		.extra2		= SYSCTL_ONE,
-	};
-	mountain->rx_sysctl = register_net_sysctl_sz(net, "net/mountain", &mountain->rx_table, 1);
-	if (!mountain->rx_sysctl) {
+	err = mountain_sysctl_add(&mountain->rx_sysctl, net, "net/mountain", &rx_brake_model,
+				  &mountain->rx_brake);
+	if (err)
 		set_switch(&mountain->rx_brake, 0);
-		return -ENOMEM;
-	}
-#endif
-	return 0;
+	return err;
 }
 
 static void rx_net_exit(struct net *net)
 {
 	struct mountain_net *mountain = mountain_net(net);
 
-	unregister_net_sysctl_table(mountain->rx_sysctl);
+	mountain_sysctl_remove(&mountain->rx_sysctl);
 	set_switch(&mountain->rx_brake, 0);
 }
 

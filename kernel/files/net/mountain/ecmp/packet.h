@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Which flow a packet belongs to. */
+#ifndef _MOUNTAIN_ECMP_PACKET_H
+#define _MOUNTAIN_ECMP_PACKET_H
+
+#include <linux/tcp.h>
+#include <linux/udp.h>
+#include <net/ip.h>
+#include <net/ipv6.h>
+
+/* In a key's kind, above the IP protocol. */
+#define ECMP_V6		BIT(8)
+#define ECMP_LOCAL	BIT(9)	/* this host's own; the source may be left open as zeros */
+#define ECMP_PAIR	BIT(10)	/* no flow, but all that a hash without ports keeps together */
+
+#define PLAIN_IPV4	0x45	/* the version, and a header with no options */
+
+union ecmp_ports {
+	struct {
+		__be16 source, target;
+	};
+	u32 both;		/* or, where ports cannot tell flows apart, Linux's hash */
+};
+
+/* A flow in the direction that leaves by the hop, before source NAT. */
+struct ecmp_key {
+	const __be32 *source, *target;	/* one word, or four */
+	union ecmp_ports ports;
+	u32 kind;
+};
+
+enum ecmp_event {
+	ECMP_CONTINUES,
+	ECMP_OPENS,	/* SYN, INIT */
+	ECMP_ACCEPTS,	/* SYN-ACK, INIT-ACK */
+	ECMP_CLOSES,	/* its own direction */
+	ECMP_ENDS,	/* both */
+	ECMP_REPORTS,	/* an ICMP error; the key is that of the flow that it should follow */
+};
+
+struct ecmp_packet {
+	struct ecmp_key key;
+	enum ecmp_event event;
+	bool opaque;	/* a tunnel or a fragment, whose flows only Linux's hash can tell apart */
+	int offset;	/* of the transport header */
+	union {		/* room for the header inside an ICMP error */
+		struct iphdr v4;
+		struct ipv6hdr v6;
+	} quoted;
+};
+
+static inline u8 ecmp_protocol(u32 kind)
+{
+	return kind & 0xff;
+}
+
+static inline bool ecmp_has_ports(u8 protocol)
+{
+	return protocol == IPPROTO_TCP || protocol == IPPROTO_UDP || protocol == IPPROTO_SCTP;
+}
+
+static inline bool ecmp_is_icmp(u32 kind)
+{
+	return ecmp_protocol(kind) == (kind & ECMP_V6 ? IPPROTO_ICMPV6 : IPPROTO_ICMP);
+}
+
+static __always_inline void ecmp_reverse(struct ecmp_key *key)
+{
+	swap(key->source, key->target);
+	key->ports.both = ror32(key->ports.both, 16);
+}
+
+/* The short way to the key of a TCP or UDP packet with nothing unusual about it. False if it
+ * takes ecmp_parse(). @kind is a constant, less the protocol. @tcp is valid only for TCP.
+ * The packet has passed IP's own checks, and its data starts at the IP header.
+ */
+static __always_inline bool ecmp_plain_key(const struct sk_buff *skb, u32 kind,
+					   struct ecmp_key *key, const struct tcphdr **tcp)
+{
+	const unsigned int size = kind & ECMP_V6 ? sizeof(struct ipv6hdr) : sizeof(struct iphdr);
+	const unsigned char *header = skb->data + size;
+	u8 protocol;
+
+	if (kind & ECMP_V6) {
+		const struct ipv6hdr *ip = (const void *)skb->data;
+
+		key->source = ip->saddr.s6_addr32;
+		key->target = ip->daddr.s6_addr32;
+		protocol = ip->nexthdr;
+	} else {
+		const struct iphdr *ip = (const void *)skb->data;
+
+		if (unlikely(skb->data[0] != PLAIN_IPV4 || ip_is_fragment(ip)))
+			return false;
+		key->source = &ip->saddr;
+		key->target = &ip->daddr;
+		protocol = ip->protocol;
+	}
+	if (protocol == IPPROTO_TCP) {
+		if (unlikely(skb_headlen(skb) < size + sizeof(struct tcphdr)))
+			return false;
+	} else if (unlikely(protocol != IPPROTO_UDP ||
+			    skb_headlen(skb) < size + sizeof(struct udphdr))) {
+		return false;
+	}
+	key->ports.both = *(const u32 *)header;
+	key->kind = kind | protocol;
+	*tcp = (const void *)header;
+	return true;
+}
+
+bool ecmp_parse(const struct sk_buff *skb, u32 kind, struct ecmp_packet *packet);
+bool ecmp_is_echo(u32 kind, u8 type);
+
+#endif /* _MOUNTAIN_ECMP_PACKET_H */
