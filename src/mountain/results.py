@@ -55,6 +55,16 @@ class Flow(msgspec.Struct, kw_only=True):
     tcp: TcpState | None = None
 
 
+class Call(msgspec.Struct, kw_only=True):
+    """One of many short flows, whose packets were echoed."""
+
+    name: str
+    protocol: Literal["udp", "tcp", "sctp"]
+    start_s: float
+    paths: list[str]  # that it was seen on; more than one means that it moved
+    delay_ms: list[float | None]  # round trips; None: lost
+
+
 class Trial(msgspec.Struct, kw_only=True):
     """One arm of one scenario, measured once."""
 
@@ -70,6 +80,7 @@ class Trial(msgspec.Struct, kw_only=True):
     settings: dict[str, Any] = {}
     probes: list[Probe] = []  # the first is the trial's latency
     flows: list[Flow] = []
+    calls: list[Call] = []
     counters: dict[str, int] = {}  # /proc/net/mountain of the host under test
     power_w: dict[str, float] = {}  # means, under turbostat's names
     warnings: list[str] = []

@@ -58,6 +58,8 @@ def present(folder: Path, trials: list[Trial], checks: list[Check], *, as_json: 
 
 def subject(wanted: Expectation) -> str:
     text = wanted.metric + (f" of {wanted.of}" if wanted.of else "")
+    if wanted.path:
+        text += f" on {wanted.path}"
     if wanted.from_s:
         text += f" from {wanted.from_s:g} s"
     if wanted.until_s != MAX_DURATION_S:

@@ -2,13 +2,14 @@
 
 from msgspec.structs import replace
 
-from mountain.lab.scenario import SIDES, Arm, Scenario
+from mountain.lab.scenario import SIDES, Arm, Link, Scenario
 
 BUILT_IN = {
     "mountain": Arm(),
     "stock": Arm(stock=True),
     "cake": Arm(stock=True, bottleneck_qdisc="cake"),
     "no-rx-brake": Arm(sysctl={"net.mountain.rx_brake": 0}),
+    "hashing": Arm(sysctl={"net.mountain.ecmp": 0}),
     "idle": Arm(idle=True),
     "lossy-both": Arm(congestion_control="lossy", server_congestion_control="lossy"),
 }
@@ -30,17 +31,23 @@ def apply(scenario: Scenario, arm: Arm) -> Scenario:
     server = replace(
         server, congestion_control=arm.server_congestion_control or server.congestion_control
     )
-    link = scenario.link
-    if arm.bottleneck_qdisc:
-        shaped = {
-            side: replace(link.direction(side), qdisc=arm.bottleneck_qdisc)
-            for side in SIDES
-            if link.direction(side).shaped
-        }
-        link = replace(link, **shaped)
+    paths = {}
+    for name, path in scenario.path.items():
+        own = _with_qdisc(scenario.link_of(name), arm)
+        paths[name] = replace(path, up=own.up, down=own.down)
     return replace(
         scenario,
         host=scenario.host | {"client": client, "server": server},
-        link=link,
+        link=_with_qdisc(scenario.link, arm),
+        path=paths,
         flow=[] if arm.idle else scenario.flow,
     )
+
+
+def _with_qdisc(link: Link, arm: Arm) -> Link:
+    shaped = {
+        side: replace(link.direction(side), qdisc=arm.bottleneck_qdisc)
+        for side in SIDES
+        if arm.bottleneck_qdisc and link.direction(side).shaped
+    }
+    return replace(link, **shaped)

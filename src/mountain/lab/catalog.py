@@ -147,6 +147,8 @@ def _convert(table: Table, folder: Path, where: str) -> Scenario:
         scenario.link.up, scenario.link.down = scenario.link.down, scenario.link.up
         for change in scenario.change:
             change.up, change.down = change.down, change.up
+        for path in scenario.path.values():
+            path.up, path.down = path.down, path.up
         for flow in scenario.flow:
             flow.direction = "down" if flow.direction == "up" else "up"
     return scenario

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from mountain import results
+from mountain.lab import calls
 from mountain.lab.scenario import Expectation, Scenario
 from mountain.lab.timeline import FRAME_BYTES, timelines
 from mountain.report.stats import goodput_mbit, latency, received_bytes
@@ -62,6 +63,8 @@ def check(name: str, scenario: Scenario, trials: Sequence[results.Trial]) -> Ite
 
 def measure(trial: results.Trial, scenario: Scenario, wanted: Expectation) -> float:
     """The metric in one trial, or NaN if nothing was measured."""
+    if wanted.metric.startswith("calls_"):
+        return calls.measure(trial.calls, wanted)
     window = wanted.from_s, wanted.until_s
     if wanted.metric == "lost" or wanted.metric.endswith("_ms"):
         probe = next((p for p in trial.probes if wanted.of in (None, p.name)), None)

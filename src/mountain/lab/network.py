@@ -20,7 +20,7 @@ from mountain.lab.timeline import FRAME_BYTES, Timeline
 ROUTERS: dict[Side, tuple[str, str]] = {"up": ("router", "isp"), "down": ("isp", "router")}
 _FAR_SIDE = {"up": "internet", "down": "home"}
 # With ARP off a device sends to its own address, so one address for all needs no neighbours.
-_MAC = "02:00:00:00:00:01"
+MAC = "02:00:00:00:00:01"
 # What makes a host stock. A kernel that lacks one of these is stock in that respect already.
 _MOUNTAIN_SWITCHES = ("net.mountain.rx_brake",)
 
@@ -29,6 +29,7 @@ class Network:
     def __init__(self, scenario: Scenario, timelines: dict[Side, Timeline]) -> None:
         self._scenario = scenario
         self._timelines = timelines
+        self._routers = ROUTERS
         self._ipv6 = scenario.link.ip == 6
         self._subnets = {name: number for number, name in enumerate(scenario.host, 1)}
 
@@ -38,43 +39,33 @@ class Network:
     def setup(self, *, stock_client: bool) -> list[str]:
         """The lines of shell that build the network."""
         hosts = self._scenario.host
-        lines = [
-            # Other namespaces may choose only among the allowed congestion controls.
-            "cd /proc/sys/net/ipv4",
-            "cat tcp_available_congestion_control >tcp_allowed_congestion_control",
-            'cd "$OLDPWD"',
-        ]
-        lines += _batch("ip", None, [f"netns add {name}" for name in ("router", "isp", *hosts)])
-        wires = [("router", "line", "isp", "line")]
-        wires += [(name, "eth0", self._router(name), self._port(name)) for name in hosts]
-        lines += _batch(
-            "ip",
-            None,
-            [
-                f"link add name {device} netns {node} address {_MAC} type veth "
-                f"peer name {peer_device} netns {peer} address {_MAC}"
-                for node, device, peer, peer_device in wires
-            ],
-        )
+        cables = [("router", "line", "isp", "line")]
+        cables += [(name, "eth0", self._router(name), self._port(name)) for name in hosts]
+        lines = wires(["router", "isp", *hosts], cables)
         for name, host in hosts.items():
-            lines += self._host(name, host, stock=stock_client or name != "client")
+            lines += self._host(name, host, ["eth0"], stock=stock_client or name != "client")
+            lines += self._attach(name)
         for side in SIDES:
-            router = ROUTERS[side][0]
-            forward = "net.ipv6.conf.all.forwarding" if self._ipv6 else "net.ipv4.ip_forward"
-            lines += _sysctls(router, {forward: 1}, ())
-            lines += _batch("ip", router, self._router_addresses(side))
-        for side in SIDES:
-            first = self._timelines[side].first
-            lines += _batch("tc", ROUTERS[side][0], self._shaper(side, first, "add"))
-            lines += _batch("tc", ROUTERS[side][1], self._delay_lines(side, first, "add"))
+            lines += self._forward(ROUTERS[side][0])
+            lines += batch("ip", ROUTERS[side][0], self._router_addresses(side))
+        lines += self.qdiscs()
         if self._scenario.link.nat:
-            rules = (
-                "add table inet nat; "
-                "add chain inet nat out { type nat hook postrouting priority srcnat; }; "
-                f"add rule inet nat out oifname {self._link_device('up')} masquerade"
-            )
-            lines.append(f"ip netns exec router nft {shlex.quote(rules)}")
+            lines.append(self._masquerade("router", self._link_device("up")))
         return lines
+
+    def qdiscs(self) -> list[str]:
+        lines = []
+        for side, (entry, exit_) in self._routers.items():
+            first = self._timelines[side].first
+            lines += batch("tc", entry, self._shaper(side, first, "add"))
+            lines += batch("tc", exit_, self._delay_lines(side, first, "add"))
+        return lines
+
+    def results(self) -> list[str]:
+        """The lines of shell that save what the network has counted."""
+        return [
+            "[ ! -e /proc/net/mountain ] || ip netns exec client cat /proc/net/mountain >counters"
+        ]
 
     def changes(self) -> list[tuple[float, str, str]]:
         """(time in seconds, namespace, tc command), in order of time."""
@@ -82,7 +73,7 @@ class Network:
         for side, timeline in self._timelines.items():
             for (_, old), (at_s, new) in itertools.pairwise(timeline.steps):
                 for router, commands in zip(
-                    ROUTERS[side], (self._shaper, self._delay_lines), strict=True
+                    self._routers[side], (self._shaper, self._delay_lines), strict=True
                 ):
                     before, after = commands(side, old, "change"), commands(side, new, "change")
                     found += [(at_s, router, line) for line in after if line not in before]
@@ -112,21 +103,36 @@ class Network:
         """Where a direction enters the link: the veth, or the tun that the agent replays on."""
         return f"tun-{side}" if self._timelines[side].deliveries else "line"
 
-    def _host(self, name: str, host: Host, *, stock: bool) -> list[str]:
+    def _host(self, name: str, host: Host, devices: list[str], *, stock: bool) -> list[str]:
         settings = dict(host.sysctl)
         if control := host.congestion_control or (stock and "cubic"):
             settings["net.ipv4.tcp_congestion_control"] = control
-        addresses = [*self._configure("eth0", self._subnets[name], 2), self._default_route("eth0")]
         qdisc: str = host.qdisc
         if shaper := host.shaper:
             qdisc = f"tbf rate {round(shaper.rate_mbit * 1e6)}bit burst {shaper.burst_bytes}"
             qdisc += f" limit {shaper.buffer_bytes}"
         return [
-            *_sysctls(name, settings, _MOUNTAIN_SWITCHES if stock else ()),
-            *_batch("ip", name, ["link set lo up", *addresses]),
-            f"ip netns exec {name} ethtool -K eth0 tso off gso off >/dev/null",
-            *_batch("tc", name, [f"qdisc replace dev eth0 root {qdisc}"]),
+            *sysctls(name, settings, _MOUNTAIN_SWITCHES if stock else ()),
+            f"ip -netns {name} link set lo up",
+            *(f"ip netns exec {name} ethtool -K {d} tso off gso off >/dev/null" for d in devices),
+            *batch("tc", name, [f"qdisc replace dev {d} root {qdisc}" for d in devices]),
         ]
+
+    def _attach(self, host: str) -> list[str]:
+        address = self._configure("eth0", self._subnets[host], 2)
+        return batch("ip", host, [*address, self._default_route("eth0")])
+
+    def _forward(self, router: str) -> list[str]:
+        forward = "net.ipv6.conf.all.forwarding" if self._ipv6 else "net.ipv4.ip_forward"
+        return sysctls(router, {forward: 1}, ())
+
+    def _masquerade(self, node: str, device: str) -> str:
+        return nft(
+            node,
+            "add table inet nat",
+            "add chain inet nat out { type nat hook postrouting priority srcnat; }",
+            f"add rule inet nat out oifname {device} masquerade",
+        )
 
     def _router_addresses(self, leaving: Side) -> list[str]:
         router = ROUTERS[leaving][0]
@@ -164,45 +170,65 @@ class Network:
         if state.qdisc == "fq_codel" and verb == "add":
             commands.append(f"qdisc add {device} parent 1:1 fq_codel")
         if state.qdisc == "netem":
-            commands.append(f"qdisc {verb} {device} parent 1:1 handle 2: {_netem(state)}")
+            commands.append(f"qdisc {verb} {device} parent 1:1 handle 2: {netem(state)}")
         return commands
 
     def _delay_lines(self, side: Side, state: Direction, verb: str) -> list[str]:
         if state.qdisc == "netem":
             return []
-        netem = _netem(state)
         return [
-            f"qdisc {verb} dev {self._port(name)} root {netem}"
+            f"qdisc {verb} dev {self._port(name)} root {netem(state)}"
             for name, host in self._scenario.host.items()
             if host.side == _FAR_SIDE[side]
         ]
 
 
-def _netem(state: Direction) -> str:
+def netem(state: Direction) -> str:
     # netem's own limit of 1000 packets would be a second, hidden bottleneck.
-    netem = f"netem limit {state.limit_packets or 1_000_000} delay {state.delay_ms:f}ms"
+    words = f"netem limit {state.limit_packets or 1_000_000} delay {state.delay_ms:f}ms"
     if state.jitter_ms:
-        netem += f" {state.jitter_ms:f}ms rate 100gbit"  # a rate keeps packets in order
+        words += f" {state.jitter_ms:f}ms rate 100gbit"  # a rate keeps packets in order
     loss = state.loss_percent or 0
     if state.loss_burst_packets and 0 < loss < 100:
         # Gilbert's model: the chances of entering and leaving a state that loses everything.
         leave = min(100 / state.loss_burst_packets, 100 * (100 - loss) / loss)
-        netem += f" loss gemodel {leave * loss / (100 - loss):f}% {leave:f}%"
+        words += f" loss gemodel {leave * loss / (100 - loss):f}% {leave:f}%"
     else:
-        netem += f" loss {loss:f}%"
+        words += f" loss {loss:f}%"
     if state.bunch_ms:
-        netem += " slot {:f}ms {:f}ms".format(*sorted(state.bunch_ms))
-    return netem
+        words += " slot {:f}ms {:f}ms".format(*sorted(state.bunch_ms))
+    return words
 
 
-def _batch(program: str, namespace: str | None, commands: list[str]) -> list[str]:
+def wires(nodes: list[str], cables: list[tuple[str, str, str, str]]) -> list[str]:
+    """Make the namespaces, and for each (node, device, peer, its device) a veth pair."""
+    links = [
+        f"link add name {device} netns {node} address {MAC} type veth "
+        f"peer name {peer_device} netns {peer} address {MAC}"
+        for node, device, peer, peer_device in cables
+    ]
+    return [
+        # Other namespaces may choose only among the allowed congestion controls.
+        "cd /proc/sys/net/ipv4",
+        "cat tcp_available_congestion_control >tcp_allowed_congestion_control",
+        'cd "$OLDPWD"',
+        *batch("ip", None, [f"netns add {name}" for name in nodes]),
+        *batch("ip", None, links),
+    ]
+
+
+def nft(namespace: str, *commands: str) -> str:
+    return f"ip netns exec {namespace} nft {shlex.quote('; '.join(commands))}"
+
+
+def batch(program: str, namespace: str | None, commands: list[str]) -> list[str]:
     if not commands:
         return []
     where = f" -netns {namespace}" if namespace else ""
     return [f"{program}{where} -batch - <<'END'", *commands, "END"]
 
 
-def _sysctls(namespace: str, settings: dict[str, str | int], off: tuple[str, ...]) -> list[str]:
+def sysctls(namespace: str, settings: dict[str, str | int], off: tuple[str, ...]) -> list[str]:
     def script() -> Iterator[str]:
         for key in off:
             yield f"[ ! -e {_proc(key)} ] || echo 0 >{_proc(key)}"

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mountain.errors import MountainError
+from mountain.lab import calls
+from mountain.lab.multipath import Paths
 from mountain.lab.network import ROUTERS, Network
-from mountain.lab.scenario import Flow, Probe, Scenario, Side
+from mountain.lab.scenario import MAX_CALLS, Flow, Probe, Scenario, Side
 from mountain.lab.timeline import Timeline, timelines
 
 # After the flows stop, packets still on their way get this long before they count as lost.
@@ -59,11 +61,17 @@ def write(
     planned: list[Stream],
     *,
     stock_client: bool,
+    seed: int = 1,
+    prelude: str = "",
 ) -> str:
-    """Put the plan and its traces in the work folder, and return the script that runs it."""
-    network = Network(scenario, link)
+    """Put the plan and its traces in the work folder, and return the script that runs it.
+
+    `prelude` is shell to run when the network stands, just before the traffic starts.
+    """
+    network = _network(scenario, link, planned)
     changes = network.changes()
     plan = [_stream_line(number, stream, network) for number, stream in enumerate(planned)]
+    plan += calls.plan(scenario, {name: network.address(name) for name in scenario.host}, seed)
     plan += [f"change {_ns(at_s)} /run/tc-{router} {line}" for at_s, router, line in changes]
     for side, timeline in link.items():
         if timeline.deliveries:
@@ -84,10 +92,13 @@ def write(
         # The load ends with the flows: a busy loop is slow to emulate.
         load = f"timeout {scenario.duration_s + LOAD_LEAD_S:f} sh -c 'while :; do :; done' &"
         yield from [load] * scenario.cpu_load
+        if scenario.calls:
+            yield f"ulimit -n {4 * MAX_CALLS}"
+        yield prelude
         yield f"./agent plan {_ns(scenario.duration_s + GRACE_S)} >/run/samples"
         yield from (f'wait "$tc_{router}"' for router in changing)
         yield "cp /run/samples samples"
-        yield "[ ! -e /proc/net/mountain ] || ip netns exec client cat /proc/net/mountain >counters"
+        yield from network.results()
 
     return "\n".join(script())
 
@@ -97,7 +108,16 @@ def network_only(scenario: Scenario) -> str:
     link = timelines(scenario, seed=1)
     if any(timeline.deliveries for timeline in link.values()):
         raise MountainError("a Mahimahi trace is replayed only by `mountain lab run`")
-    return "\n".join(Network(scenario, link).setup(stock_client=False))
+    return "\n".join(_network(scenario, link, []).setup(stock_client=False))
+
+
+def _network(scenario: Scenario, link: dict[Side, Timeline], planned: list[Stream]) -> Network:
+    pinned = {
+        port: stream.spec.path
+        for port, stream in enumerate(planned, _FIRST_PORT)
+        if isinstance(stream.spec, Flow) and stream.spec.path
+    }
+    return Paths(scenario, link, pinned) if scenario.path else Network(scenario, link)
 
 
 def _ns(seconds: float) -> int:

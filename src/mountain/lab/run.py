@@ -1,5 +1,6 @@
 """Run trials, a guest on each core, and save each as it finishes."""
 
+import functools
 import hashlib
 import os
 import shutil
@@ -17,7 +18,7 @@ import msgspec
 from mountain import programs, results
 from mountain.build import images
 from mountain.errors import MountainError
-from mountain.lab import arms, plan, samples, tools
+from mountain.lab import arms, calls, plan, samples, tools
 from mountain.lab.scenario import Scenario
 from mountain.lab.timeline import timelines
 from mountain.lab.vm import GuestError, Machine
@@ -51,7 +52,7 @@ def jobs(
 
 def require_programs(todo: Sequence[Job]) -> None:
     needed = {"ip": "iproute2", "tc": "iproute2", "ethtool": "ethtool"}
-    if any(job.scenario.link.nat for job in todo):
+    if any(job.scenario.link.nat or job.scenario.path for job in todo):
         needed["nft"] = "nftables"
     programs.require(needed)
     tools.agent()
@@ -67,11 +68,11 @@ def run(
 ) -> list[results.Trial]:
     """Trials that the folder already holds for this kernel and these settings are not rerun."""
     for job in todo:
-        link = job.scenario.link
+        links = [job.scenario.link_of(name) for name in job.scenario.path] or [job.scenario.link]
         unshaped = any(
             flow.protocol == "tcp" and not flow.size_bytes and not flow.rate_mbit
             for flow in job.scenario.flow
-        ) and not (link.up.shaped or link.down.shaped or link.rtt_ms)
+        ) and not all(link.up.shaped or link.down.shaped or link.rtt_ms for link in links)
         if machine.user_mode and (job.scenario.cpu_load or unshaped):
             raise MountainError(f"{job.name} is limited by the CPU, which only QEMU's lab counts")
     kernel = (machine.image, *images.modules_of(machine.image).values())
@@ -82,15 +83,18 @@ def run(
         on_progress(job, 1)
     stop = threading.Event()
 
-    def measure(job: Job) -> results.Trial:
-        trial = _measure(job, machine, settings[job], stop, lambda part: on_progress(job, part))
+    def run_one(job: Job) -> results.Trial:
+        with tempfile.TemporaryDirectory(prefix="mountain-") as work:
+            progress = functools.partial(on_progress, job)
+            trial = measure(job, machine, Path(work), stop=stop, on_progress=progress)
+        trial.settings = settings[job]
         results.save_trial(folder, trial)
         on_progress(job, 1)
         return trial
 
     pool = ThreadPoolExecutor(parallel or len(os.sched_getaffinity(0)))
     try:
-        futures = {pool.submit(measure, job): job for job in todo if job not in done}
+        futures = {pool.submit(run_one, job): job for job in todo if job not in done}
         for future in as_completed(futures):
             done[futures[future]] = future.result()
     finally:
@@ -122,43 +126,46 @@ def _earlier(job: Job, settings: dict[str, Any], folder: Path) -> results.Trial 
     return trial
 
 
-def _measure(
+def measure(
     job: Job,
     machine: Machine,
-    settings: dict[str, Any],
-    stop: threading.Event,
-    on_progress: Callable[[float], None],
+    work: Path,
+    *,
+    prelude: str = "",
+    stop: threading.Event | None = None,
+    on_progress: Callable[[float], None] = lambda fraction: None,
 ) -> results.Trial:
+    """One trial, in the folder `work`. `prelude` is shell to run just before its traffic."""
     arm = arms.resolve(job.scenario, job.arm)
     scenario = arms.apply(job.scenario, arm)
     link = timelines(scenario, job.seed)
     streams = plan.streams(scenario, job.seed)
     started = datetime.now(UTC).isoformat()
-    with tempfile.TemporaryDirectory(prefix="mountain-") as name:
-        work = Path(name)
-        shutil.copy(tools.agent(), work / "agent")
-        script = plan.write(work, scenario, link, streams, stock_client=arm.stock)
-        try:
-            machine.run(
-                f"uname -r >release\n{script}",
-                work,
-                on_progress=lambda at_s: on_progress(min(at_s / scenario.duration_s, 0.99)),
-                stop=stop,
-            )
-        except GuestError as error:
-            raise GuestError(f"{job}: {error}") from error
-        probes, flows = samples.read(work / "samples", streams, link)
-        return results.Trial(
-            origin="lab",
-            scenario=job.name,
-            arm=job.arm,
-            repeat=job.repeat,
-            started=started,
-            duration_s=scenario.duration_s,
-            kernel=(work / "release").read_text().strip(),
-            seed=job.seed,
-            settings=settings,
-            probes=probes,
-            flows=flows,
-            counters=samples.read_counters(work / "counters"),
+    shutil.copy(tools.agent(), work / "agent")
+    script = plan.write(
+        work, scenario, link, streams, stock_client=arm.stock, seed=job.seed, prelude=prelude
+    )
+    try:
+        machine.run(
+            f"uname -r >release\n{script}",
+            work,
+            on_progress=lambda at_s: on_progress(min(at_s / scenario.duration_s, 0.99)),
+            stop=stop,
         )
+    except GuestError as error:
+        raise GuestError(f"{job}: {error}") from error
+    probes, flows = samples.read(work / "samples", streams, link)
+    return results.Trial(
+        origin="lab",
+        scenario=job.name,
+        arm=job.arm,
+        repeat=job.repeat,
+        started=started,
+        duration_s=scenario.duration_s,
+        kernel=(work / "release").read_text().strip(),
+        seed=job.seed,
+        probes=probes,
+        flows=flows,
+        calls=calls.read(work, scenario, job.seed) if scenario.calls else [],
+        counters=samples.read_counters(work / "counters"),
+    )

@@ -23,7 +23,8 @@ def read(
     with path.open() as lines:
         for line in lines:
             kind, number, *values = line.split()
-            records[int(number)][kind].append(values)
+            if kind not in ("dialled", "echo"):  # calls have numbers of their own
+                records[int(number)][kind].append(values)
 
     base_ms = {side: timeline.first.delay_ms or 0 for side, timeline in timelines.items()}
     probes, flows = [], []

@@ -1,10 +1,14 @@
 """What a scenario file may say. docs/scenarios.md describes each key."""
 
+import re
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
 MAX_DURATION_S = 86_400
+MAX_CALLS = 4096
+MAX_CALL_PACKETS = 1_000_000
 
 Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,31}\Z")]
 Seconds = Annotated[float, Meta(ge=0, le=MAX_DURATION_S)]
@@ -69,8 +73,23 @@ class Link(_Table, kw_only=True):
         return self.up if side == "up" else self.down
 
 
+class Path(_Table, kw_only=True):
+    """One of several ways out. What it leaves unsaid is the link's."""
+
+    weight: Annotated[int, Meta(ge=1, le=256)] = 1
+    rtt_ms: Millis | None = None
+    up: Direction | None = None
+    down: Direction | None = None
+
+
+class Multipath(_Table, kw_only=True):
+    at: Literal["client", "router"] = "router"
+    kind: Literal["route", "group", "resilient"] = "route"
+
+
 class Change(_Table, kw_only=True):
     at_s: Seconds
+    path: Name | None = None
     every_s: Annotated[float, Meta(ge=0.01)] | None = None
     rtt_ms: Millis | None = None
     up: Conditions = field(default_factory=Conditions)
@@ -100,6 +119,7 @@ class _Ends(_Table, kw_only=True):
 
 class Flow(_Ends, kw_only=True):
     name: Name | None = None
+    path: Name | None = None
     protocol: Literal["tcp", "udp"] = "tcp"
     direction: Side = "up"
     count: Annotated[int, Meta(ge=1, le=256)] = 1
@@ -136,6 +156,14 @@ class Probe(_Ends, kw_only=True):
     size_bytes: Annotated[int, Meta(ge=16, le=1400)] = 56
 
 
+class Calls(_Ends, kw_only=True):
+    name: Name = "call"
+    protocol: Literal["udp", "tcp", "sctp"] = "udp"
+    every_ms: Interval = 100
+    length_s: Annotated[float, Meta(gt=0, le=MAX_DURATION_S)] = 1
+    interval_ms: Interval = 20
+
+
 Metric = Literal[
     "goodput_mbit",
     "fair_share",
@@ -151,6 +179,12 @@ Metric = Literal[
     "queue_mean_ms",
     "queue_p95_ms",
     "queue_p99_ms",
+    "calls_share",
+    "calls_share_swing",
+    "calls_moved",
+    "calls_broken",
+    "calls_rtt_p90_ms",
+    "calls_jitter_p90_ms",
 ]
 
 
@@ -158,6 +192,7 @@ class Expectation(_Table, kw_only=True):
     arm: str
     metric: Metric
     of: Name | None = None
+    path: Name | None = None
     from_s: Seconds = 0
     until_s: Seconds = MAX_DURATION_S
     above: str | None = None
@@ -169,6 +204,8 @@ class Expectation(_Table, kw_only=True):
     def __post_init__(self) -> None:
         if self.min is None and self.max is None:
             raise ValueError("a threshold needs min or max")
+        if self.metric.startswith("calls_share") != bool(self.path):
+            raise ValueError("calls_share and calls_share_swing need a path, and no other metric")
 
 
 class Arm(_Table, kw_only=True):
@@ -191,10 +228,13 @@ class Scenario(_Table, kw_only=True):
     mirror: bool = False
     cpu_load: Annotated[int, Meta(ge=0, le=64)] = 0
     link: Link = field(default_factory=Link)
+    path: Annotated[dict[Name, Path], Meta(max_length=8)] = {}
+    multipath: Multipath = field(default_factory=Multipath)
     change: list[Change] = []
     host: Annotated[dict[Name, Host], Meta(max_length=32)] = {}
     flow: list[Flow] = []
     probe: Annotated[list[Probe], Meta(min_length=1)] = field(default_factory=lambda: [Probe()])
+    calls: list[Calls] = []
     arm: dict[Name, Arm] = {}
     expect: list[Expectation] = []
 
@@ -209,15 +249,60 @@ class Scenario(_Table, kw_only=True):
                 raise ValueError(f"the host name {name!r} belongs to the lab's own routers")
             if host.side is None:
                 raise ValueError(f'host.{name} needs side = "home" or "internet"')
-        for ends in (*self.flow, *self.probe):
+        for ends in (*self.flow, *self.probe, *self.calls):
             self._check_ends(ends)
+        self._check_paths()
         for change in self.change:
+            links = [self.link_of(name) for name in self.path if change.path in (None, name)]
             for side, conditions in zip(SIDES, (change.up, change.down), strict=True):
                 changes_shaper = conditions.rate_mbit or conditions.buffer_bytes
-                if changes_shaper and not self.link.direction(side).rate_mbit:
+                rates = [link.direction(side).rate_mbit for link in links or [self.link]]
+                if changes_shaper and not all(rates):
                     raise ValueError(f"a change of rate or buffer needs link.{side}.rate_mbit")
         if sum(flow.count for flow in self.flow) > 256:
             raise ValueError("a scenario has at most 256 flows")
+        self._check_calls()
+
+    def _check_paths(self) -> None:
+        named: list[Change | Flow | Expectation] = [*self.change, *self.flow, *self.expect]
+        for each in named:
+            if each.path and each.path not in self.path:
+                raise ValueError(f"there is no [path.{each.path}]")
+        if len(self.path) == 1 or (not self.path and self.multipath != Multipath()):
+            raise ValueError("a choice of paths needs at least two tables [path.NAME]")
+        if not self.path:
+            return
+        if any(self.link_of(name).direction(side).trace for name in self.path for side in SIDES):
+            raise ValueError("a trace cannot be replayed on one of several paths")
+        for name, host in self.host.items():
+            if re.fullmatch(r"(near|far)\d", name):
+                raise ValueError(f"the host name {name!r} belongs to the lab's own routers")
+            if self.multipath.at == "client" and host.side == "home" and name != "client":
+                raise ValueError(f'host.{name} needs multipath.at = "router" to reach the paths')
+
+    def _check_calls(self) -> None:
+        counts = [(self.count_calls(group), group) for group in self.calls]
+        if not all(count for count, _ in counts):
+            raise ValueError("no call fits: every_ms and length_s must pass before the end")
+        if sum(count for count, _ in counts) > MAX_CALLS:
+            raise ValueError(f"a scenario has at most {MAX_CALLS} calls")
+        if sum(n * g.length_s * 1000 / g.interval_ms for n, g in counts) > MAX_CALL_PACKETS:
+            raise ValueError(f"a scenario's calls have at most {MAX_CALL_PACKETS} packets")
+
+    def count_calls(self, group: Calls) -> int:
+        """Calls start until the group stops, if they can end with the trial."""
+        last_s = min(self.stop_s(group), self.duration_s - group.length_s)
+        return max(int(round((last_s - group.start_s) * 1000 / group.every_ms, 6)), 0)
+
+    def link_of(self, name: str) -> Link:
+        path, link = self.path[name], self.link
+        rtt_ms = link.rtt_ms if path.rtt_ms is None else path.rtt_ms
+        return replace(link, rtt_ms=rtt_ms, up=path.up or link.up, down=path.down or link.down)
+
+    def along(self, name: str) -> "Scenario":
+        """The scenario of one path by itself, with no traffic."""
+        changes = [replace(c, path=None) for c in self.change if c.path in (None, name)]
+        return Scenario(duration_s=self.duration_s, link=self.link_of(name), change=changes)
 
     def _check_ends(self, ends: _Ends) -> None:
         for name, side in ((ends.client, "home"), (ends.server, "internet")):

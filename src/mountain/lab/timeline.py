@@ -50,7 +50,7 @@ def _timeline(scenario: Scenario, side: Side, seed: int) -> Timeline:
             rates = trace.schedule(duration_s)
             edits += [(at_s, {"rate_mbit": max(mbit, OUTAGE_MBIT)}) for at_s, mbit in rates]
 
-    for change in scenario.change:
+    for change in (each for each in scenario.change if not each.path):
         conditions = asdict(change.up if side == "up" else change.down)
         edit: dict[str, object] = {} if change.rtt_ms is None else {"delay_ms": change.rtt_ms / 2}
         edit |= {key: value for key, value in conditions.items() if value is not None}

@@ -71,6 +71,8 @@ int socket_in(const char *host, const struct ends *ends, int type);
 /* Each reads the rest of its line of the plan. */
 void tcp_plan(void);
 void udp_plan(void);
+void calls_plan(void);
+void call_plan(void);
 void change_plan(void);
 void replay_plan(void);
 

@@ -95,6 +95,10 @@ int main(int argc, char **argv)
 			tcp_plan();
 		else if (!strcmp(kind, "udp"))
 			udp_plan();
+		else if (!strcmp(kind, "calls"))
+			calls_plan();
+		else if (!strcmp(kind, "call"))
+			call_plan();
 		else if (!strcmp(kind, "change"))
 			change_plan();
 		else
