@@ -9,7 +9,7 @@ import click
 from mountain.errors import MountainError
 
 # Each is a module here with a `command`. They import their heavy libraries late.
-_COMMANDS = ("bench", "build", "cache", "lab", "lossy", "patch", "report")
+_COMMANDS = ("bench", "build", "cache", "lab", "lossy", "patch", "paths", "report")
 
 
 class _Commands(click.Group):
