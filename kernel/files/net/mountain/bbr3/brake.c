@@ -19,8 +19,7 @@
 #define MAX_GROW_GAIN	BBR3_GAIN(200)	/* slow start's */
 
 /* Long enough to tell 1% of loss from 2%, which one flight is not. */
-#define LOSS_SPAN_SHIFT	10
-#define LOSS_SPAN	(1U << LOSS_SPAN_SHIFT)	/* packets */
+#define LOSS_SPAN	1024U	/* packets */
 
 /* At each loss BBR lowers its bounds to what was just in flight. It can afford
  * that with two BDPs out; with one, or in a dip, random loss would ratchet the
@@ -35,7 +34,7 @@ void bbr3_brake_screen(struct bbr3_brake *brake, struct bbr3_ack *ack)
 	u32 packets = lost + min(ack->newly_acked, LOSS_SPAN - lost);
 
 	brake->loss_share -= DIV_ROUND_UP(brake->loss_share * packets, LOSS_SPAN);
-	brake->loss_share += lost << LOSS_SPAN_SHIFT;
+	brake->loss_share += lost * LOSS_SPAN;
 	if (lost && ack->rtt_us > 0 && gov->mode == GOVERNOR_HOLD && !gov->probation &&
 	    meter_met_no_queue(&gov->meter, ack->rtt_us) &&
 	    brake->loss_share < LOSS_SPAN * LOSS_SPAN * BBR3_LOSS_PERCENT / 100)
