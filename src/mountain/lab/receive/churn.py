@@ -35,7 +35,7 @@ def run(machine: Machine, nic: str, steps: Sequence[str]) -> dict[str, float]:
     machine = replace(wire.attach(machine, nic), cpus=4)
     script = [wire.setup(), _SCRIPT.read_text(), f"./receive {_TRAFFIC_MS} blast &"]
     script += ["stream=$!", _AWAIT_STREAM, "kill -STOP $stream", f"reach {wire.PEER}"]
-    script += [f"step={step}\necho step $step\n{step}" for step in steps]
+    script += [f"kill -0 $stream\nstep={step}\necho step $step\n{step}" for step in steps]
     with tempfile.TemporaryDirectory(prefix="mountain-") as name:
         shutil.copy(tools.program("receive"), Path(name, "receive"))
         console = machine.run("\n".join(script), Path(name))
