@@ -2,7 +2,7 @@
 
 BIN := .venv/bin
 SHELL_SCRIPTS = .ci/run $(wildcard src/mountain/lab/guest/*.sh tests/*/*/*.sh) \
-	$(shell grep -rlE '^.!.*[/ ](ba|da)?sh$$' scripts src tests --exclude='*.pyc')
+	$(shell grep -rlE '^.!.*[/ ](ba|da)?sh$$' packaging scripts src tests --exclude='*.pyc')
 PYTHON := src tests scripts
 # Thresholds are for medians of three runs, which make bench takes.
 DEMO := $(BIN)/mountain lab run --repeat 1 --set 'expect=[]'
@@ -25,6 +25,7 @@ test: lint
 	$(BIN)/pytest -m "not full"
 
 test-full: lint
+	@scripts/setup --full
 	MOUNTAIN_TEST_QEMU=1 $(BIN)/pytest
 
 bench:

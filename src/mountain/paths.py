@@ -10,8 +10,17 @@ _PACKAGE = Path(__file__).parent
 
 def kernel_dir() -> Path:
     """Our kernel files, patches and configs: inside an installed package, or in the checkout."""
-    packaged = _PACKAGE / "kernel"
-    return packaged if packaged.is_dir() else _PACKAGE.parents[1] / "kernel"
+    return _shipped("kernel")
+
+
+def packaging_dir() -> Path:
+    """The files of our Debian packages."""
+    return _shipped("packaging")
+
+
+def _shipped(name: str) -> Path:
+    packaged = _PACKAGE / name
+    return packaged if packaged.is_dir() else _PACKAGE.parents[1] / name
 
 
 def cache_dir() -> Path:

@@ -23,7 +23,7 @@ def files(folder):
 @pytest.mark.parametrize("route", ["wheel", "sdist", "git"])
 def test_an_installed_package_is_whole(world, route):
     project, site = world.root / "project", world.root / "site"
-    for name in ("src", "kernel"):
+    for name in ("src", "kernel", "packaging"):
         shutil.copytree(CHECKOUT / name, project / name)
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(CHECKOUT / name, project)
@@ -36,7 +36,8 @@ def test_an_installed_package_is_whole(world, route):
     offline = ["--no-deps", "--no-index", "--no-build-isolation", "--no-cache-dir"]
     python("-m", "pip", "install", *offline, "--target", site, requirement)
 
-    expected = files(project / "src/mountain") | {"kernel" / f for f in files(project / "kernel")}
+    expected = files(project / "src/mountain")
+    expected |= {name / f for name in ("kernel", "packaging") for f in files(project / name)}
     assert files(site / "mountain") == expected
 
     shutil.rmtree(project)

@@ -1,7 +1,6 @@
 """From source to a bootable image, doing only the steps whose inputs have changed."""
 
 import errno
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +8,6 @@ from mountain import paths, programs
 from mountain.build import cache, debian, images, kbuild, process, progress
 from mountain.build.flavours import find_flavour
 from mountain.build.source import Source
-from mountain.errors import MountainError
 
 
 @dataclass(frozen=True)
@@ -44,11 +42,7 @@ class Build:
     def __init__(self, flavour: str, source: Path, *, name: str = "") -> None:
         """A `name` gives the build a folder apart from the flavour's usual one."""
         recipe = find_flavour(flavour)
-        if bad := re.search(r"[\s:#$%;'\"\\()&|*?]", str(paths.cache_dir().resolve())):
-            raise MountainError(
-                f"Linux cannot be built under {paths.cache_dir()}, because of the {bad[0]!r}; "
-                "set MOUNTAIN_CACHE_DIR to a plainer path"
-            )
+        kbuild.require_plain_cache()
         self._flavour = flavour
         self._name = name or flavour
         self._source = Source(source)

@@ -17,7 +17,7 @@ from mountain.errors import MountainError
 
 _LABEL = ".mountain-entry"
 _LOCK = ".mountain.lock"
-_KINDS = ("download", "source", "build", "images")
+_KINDS = ("download", "source", "build", "images", "packages")
 
 
 @dataclass(frozen=True)
@@ -42,9 +42,13 @@ def folder(kind: str, key: str) -> Path:
     return paths.cache_dir().resolve() / f"{kind}-{key}"
 
 
+def is_entry(path: Path) -> bool:
+    return (path / _LABEL).is_file()
+
+
 def claim(path: Path, description: str) -> None:
     """Make an entry if it does not exist. Hold the lock."""
-    if (path / _LABEL).is_file():
+    if is_entry(path):
         return
     if path.exists() and any(path.iterdir()):
         raise MountainError(f"{path} was not made by Mountain; move it away")

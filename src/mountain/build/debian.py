@@ -5,15 +5,29 @@ from pathlib import Path
 from mountain import programs
 from mountain.build import cache, process, progress
 from mountain.errors import MountainError
+from mountain.host import updates
+from mountain.host.system import System
 
-PACKAGE = "linux-source-6.12"
+PACKAGE = updates.SOURCE
 INSTALLED = Path(f"/usr/src/{PACKAGE}.tar.xz")
 
 
 def tarball() -> Path:
     if INSTALLED.is_file():
         return INSTALLED
-    entry = cache.folder("download", PACKAGE)
+    return _fetched(PACKAGE)
+
+
+def newest_tarball() -> Path:
+    """For a kernel that will be installed, which must not lack fixes that apt knows of."""
+    installed, candidate = updates.source_versions(System())
+    if candidate in (None, installed):
+        return tarball()
+    return _fetched(f"{PACKAGE}-{cache.digest(candidate)}")
+
+
+def _fetched(key: str) -> Path:
+    entry = cache.folder("download", key)
     fetched = entry / INSTALLED.name
     if not fetched.is_file():
         with cache.locked():

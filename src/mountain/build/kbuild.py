@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from mountain import programs
+from mountain import paths, programs
 from mountain.build import process, progress
 from mountain.build.flavours import Flavour
 from mountain.errors import MountainError
@@ -24,6 +24,15 @@ _PROGRAMS = {
     "git": "git",
 }
 _HEADERS = {"stdio.h": "libc6-dev", "gelf.h": "libelf-dev"}
+# For bindeb-pkg, and for what distributions configure: BTF, signing and compression.
+_PACKAGING_PROGRAMS = {
+    "dpkg-buildpackage": "dpkg-dev",
+    "dh_builddeb": "debhelper",
+    "depmod": "kmod",
+    "xz": "xz-utils",
+    **{name: name for name in ("cpio", "openssl", "pahole", "rsync", "zstd")},
+}
+_PACKAGING_HEADERS = {"openssl/bio.h": "libssl-dev"}
 _OPTION = re.compile(r"^(?:(CONFIG_\w+)=(.*?)|# (CONFIG_\w+) is not set)\s*$", re.MULTILINE)
 _COMPILED = re.compile(r"  (CC|AS) ")
 
@@ -40,15 +49,24 @@ def environment() -> dict[str, str]:
     }
 
 
-def require_tools() -> None:
+def require_tools(*, packaging: bool = False) -> None:
     """Name everything that is missing at once, so that one apt command is enough."""
-    missing = {name: package for name, package in _PROGRAMS.items() if not programs.find(name)}
-    for header, package in _HEADERS.items():
+    needed = _PROGRAMS | (_PACKAGING_PROGRAMS if packaging else {})
+    missing = {name: package for name, package in needed.items() if not programs.find(name)}
+    for header, package in (_HEADERS | (_PACKAGING_HEADERS if packaging else {})).items():
         if "gcc" in missing or not _has_header(header):
             missing[header] = package
     if missing:
         packages = " ".join(dict.fromkeys(missing.values()))
         raise MountainError(f"missing {', '.join(missing)}; run: sudo apt-get install {packages}")
+
+
+def require_plain_cache() -> None:
+    if bad := re.search(r"[\s:#$%;'\"\\()&|*?]", str(paths.cache_dir().resolve())):
+        raise MountainError(
+            f"Linux cannot be built under {paths.cache_dir()}, because of the {bad[0]!r}; "
+            "set MOUNTAIN_CACHE_DIR to a plainer path"
+        )
 
 
 def _has_header(header: str) -> bool:
@@ -57,7 +75,7 @@ def _has_header(header: str) -> bool:
     return result.returncode == 0
 
 
-def _options(text: str) -> dict[str, str]:
+def options(text: str) -> dict[str, str]:
     return {name or unset: value if name else "n" for name, value, unset in _OPTION.findall(text)}
 
 
@@ -74,6 +92,10 @@ class Kbuild:
 
     def configure(self, fragments: Mapping[str, str]) -> None:
         self.make("configuring", "tinyconfig")
+        self.merge(fragments)
+
+    def merge(self, fragments: Mapping[str, str]) -> None:
+        """Lay fragments over the present .config, and fail unless all their options hold."""
         # merge_config.sh splits paths at spaces, so it gets copies with plain names.
         for name, text in fragments.items():
             (self.build_dir / name).write_text(text)
@@ -81,8 +103,8 @@ class Kbuild:
         self._run("configuring", ["sh", str(merge), "-m", ".config", *fragments])
         self.make("configuring", "olddefconfig")
 
-        wanted = _options("\n".join(fragments.values()))
-        actual = _options((self.build_dir / ".config").read_text())
+        wanted = options("\n".join(fragments.values()))
+        actual = options((self.build_dir / ".config").read_text())
         if lost := [f"{key}={to}" for key, to in wanted.items() if actual.get(key, "n") != to]:
             raise MountainError(
                 f"Kconfig dropped {', '.join(lost)}: not in this Linux, or a dependency is unmet"

@@ -3,21 +3,26 @@
 import signal
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 
 import click
 
 from mountain.errors import MountainError
 
 # Each is a module here with a `command`. They import their heavy libraries late.
-_COMMANDS = ("bench", "build", "cache", "lab", "lossy", "patch", "paths", "report")
+_COMMANDS = (
+    *("bench", "build", "cache", "lab", "lossy", "patch", "paths", "report"),
+    *("confirm", "disable", "enable", "install", "status", "uninstall"),
+)
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        # The settings package carries only those that look after a machine.
+        return sorted(name for name in _COMMANDS if find_spec(f"{__name__}.{name}"))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
+        if cmd_name not in self.list_commands(ctx):
             return None
         command: click.Command = import_module(f"{__name__}.{cmd_name}").command
         return command

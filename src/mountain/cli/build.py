@@ -1,10 +1,13 @@
 import json
+import shutil
 from dataclasses import asdict
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
-from mountain.build import FLAVOURS, build_kernel
+from mountain.build import FLAVOURS, build_kernel, host_debs, kernel_debs
+from mountain.cli import plans
 
 
 @click.command("build")
@@ -15,13 +18,45 @@ from mountain.build import FLAVOURS, build_kernel
     show_default=True,
     help="debug adds KASAN, UBSAN, lockdep and kmemleak.",
 )
+@click.option("--deb", is_flag=True, help="Build Debian packages to install, not a lab kernel.")
+@plans.build_options
 @click.option(
-    "--source",
-    type=click.Path(path_type=Path),
-    help="A Linux tarball or tree, which is only read.  [default: Debian's linux-source-6.12]",
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="With --deb: copy the packages into this folder.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the release and all paths as JSON.")
-def command(flavour: str, source: Path | None, as_json: bool) -> None:
-    """Patch and compile Linux for the lab, and print the image's path."""
-    kernel = build_kernel(flavour, source)
-    click.echo(json.dumps(asdict(kernel), indent=2, default=str) if as_json else kernel.image)
+@click.pass_context
+def command(
+    context: click.Context,
+    flavour: str,
+    deb: bool,
+    source: Path | None,
+    config: Path | None,
+    localmod: bool,
+    modules_only: bool,
+    out: Path | None,
+    as_json: bool,
+) -> None:
+    """Patch and compile Linux, and print the path of the lab's image or of each package."""
+    if not deb:
+        if config or localmod or modules_only or out:
+            raise click.UsageError("--config, --localmod, --modules-only and --out need --deb")
+        kernel = build_kernel(flavour, source)
+        click.echo(json.dumps(asdict(kernel), indent=2, default=str) if as_json else kernel.image)
+        return
+    if context.get_parameter_source("flavour") is not ParameterSource.DEFAULT:
+        raise click.UsageError("--flavour is for the lab, and does not go with --deb")
+    if modules_only and (source or config or localmod):
+        raise click.UsageError(
+            "--modules-only builds no kernel: drop --source, --config, --localmod"
+        )
+    if out:
+        out.mkdir(parents=True, exist_ok=True)
+    request = kernel_debs.Request(source, config, localmod)
+    built = [*([host_debs.dkms()] if modules_only else kernel_debs.build(request))]
+    built.append(host_debs.settings())
+    if out:
+        built = [Path(shutil.copy(package, out)) for package in built]
+    names = [str(package) for package in built]
+    click.echo(json.dumps({"packages": names}, indent=2) if as_json else "\n".join(names))

@@ -1,18 +1,13 @@
 import json
-from collections.abc import Callable
 from dataclasses import asdict
 
 import click
 
+from mountain.cli.plans import change_options
 from mountain.host import lossy, routes
 
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 _prefixes = click.argument("prefixes", metavar="PREFIX...", nargs=-1, required=True)
-
-
-def _change_options(function: Callable[..., None]) -> Callable[..., None]:
-    dry_run = click.option("--dry-run", "-n", is_flag=True, help="Show the changes; make none.")
-    return dry_run(_json_option(function))
 
 
 @click.group("lossy")
@@ -22,7 +17,7 @@ def command() -> None:
 
 @command.command()
 @_prefixes
-@_change_options
+@change_options
 def add(prefixes: tuple[str, ...], dry_run: bool, as_json: bool) -> None:
     """Use lossy for new connections to and from PREFIX, also after a reboot."""
     _finish(lossy.plan_add([routes.parse(text) for text in prefixes]), dry_run, as_json)
@@ -30,14 +25,14 @@ def add(prefixes: tuple[str, ...], dry_run: bool, as_json: bool) -> None:
 
 @command.command()
 @_prefixes
-@_change_options
+@change_options
 def remove(prefixes: tuple[str, ...], dry_run: bool, as_json: bool) -> None:
     """Undo `add`. The boot units go with the last prefix."""
     _finish(lossy.plan_remove([routes.parse(text) for text in prefixes]), dry_run, as_json)
 
 
 @command.command()
-@_change_options
+@change_options
 @click.option("--quiet", "-q", is_flag=True, help="Print only warnings.")
 def apply(dry_run: bool, as_json: bool, quiet: bool) -> None:
     """Make the routes match the saved list and the present gateways."""

@@ -1,0 +1,70 @@
+"""Turn a distribution's kernel configuration into a Mountain kernel's."""
+
+import gzip
+import platform
+import re
+import zlib
+from pathlib import Path
+
+from mountain import paths
+from mountain.build import kbuild
+from mountain.errors import MountainError
+
+FRAGMENTS = ("mountain.config", "deb.config")
+
+# What --localmod keeps although it is not loaded now, as prefixes of Kconfig files' paths.
+# USB disks also need SCSI, webcams the media core, and Wi-Fi and VPNs their ciphers.
+_KEPT = (
+    *("drivers/usb/", "drivers/hid/", "drivers/input/", "drivers/bluetooth/"),
+    *("sound/", "drivers/soundwire/", "drivers/net/", "net/", "fs/", "crypto/", "lib/"),
+    *("drivers/scsi/Kconfig", "drivers/block/Kconfig", "drivers/mmc/", "drivers/md/Kconfig"),
+    *("drivers/media/Kconfig", "drivers/media/usb/Kconfig", "drivers/media/usb/uvc/"),
+)
+# Files on the distribution's build machine. Without them, kbuild makes a key of its own.
+_KEY_FILES = ("MODULE_SIG_KEY", "SYSTEM_TRUSTED_KEYS", "SYSTEM_REVOCATION_KEYS")
+# Facts about the compiler and the architecture, which nobody chooses.
+_DETECTED = re.compile(r"CONFIG_((CC|AS|LD|GCC|CLANG|RUSTC?|PAHOLE|TOOLS|ARCH)_|HAVE_)")
+
+
+def running() -> Path:
+    for path in (Path(f"/boot/config-{platform.release()}"), Path("/proc/config.gz")):
+        if path.is_file():
+            return path
+    raise MountainError(
+        f"the running kernel has no /boot/config-{platform.release()}; give one with --config"
+    )
+
+
+def read(path: Path) -> dict[str, str]:
+    opener = gzip.open if path.suffix == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            found = kbuild.options(file.read())
+    except (UnicodeError, EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise MountainError(f"{path} is not a kernel configuration in UTF-8: {error}") from error
+    if not found:
+        raise MountainError(f"{path} is not a kernel configuration: it has no CONFIG_ line")
+    for name in _KEY_FILES:
+        key = Path(found.get(f"CONFIG_{name}", "").strip('"'))
+        if not (key.is_absolute() and key.is_file()):
+            found.pop(f"CONFIG_{name}", None)
+    return found
+
+
+def configure(build: kbuild.Kbuild, base: dict[str, str], *, localmod: bool = False) -> list[str]:
+    """Write .config, and name the options of `base` that this Linux could not keep."""
+    config = build.build_dir / ".config"
+    lines = (f"# {key} is not set" if to == "n" else f"{key}={to}" for key, to in base.items())
+    config.write_text("".join(f"{line}\n" for line in lines))
+    fragments = {name: (paths.kernel_dir() / "config" / name).read_text() for name in FRAGMENTS}
+    build.merge(fragments)
+    kept, ours = kbuild.options(config.read_text()), kbuild.options("\n".join(fragments.values()))
+    if localmod:
+        build.make("configuring", "localmodconfig", f"LMC_KEEP={':'.join(_KEPT)}")
+        build.merge(fragments)
+    return [
+        key
+        for key, to in base.items()
+        if to in ("y", "m") and kept.get(key, "n") == "n"
+        if key not in ours and not _DETECTED.match(key)
+    ]

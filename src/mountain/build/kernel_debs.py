@@ -1,0 +1,138 @@
+"""Build a kernel to install, as the image and headers packages of kbuild's bindeb-pkg."""
+
+import platform
+import shutil
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mountain import programs
+from mountain.build import cache, config, debian, kbuild, process, progress, series
+from mountain.build.estimate import Estimate, estimate
+from mountain.build.flavours import Flavour
+from mountain.build.source import Source
+from mountain.errors import MountainError
+from mountain.host.packages import SUFFIX
+
+_FLAVOUR = Flavour(config.FRAGMENTS, objects=0, target="all")
+_BINDEB = (
+    "KDEB_COMPRESS=zstd",
+    "KDEB_CHANGELOG_DIST=unstable",
+    "DEB_BUILD_PROFILES=pkg.linux-upstream.nokerneldbg",
+    "DPKG_FLAGS=--no-check-builddeps",  # require_tools has looked, before the long wait
+)
+_LOST_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class Request:
+    source: Path | None = None
+    config: Path | None = None
+    localmod: bool = False
+
+
+@dataclass(frozen=True)
+class Configured:
+    source: Source
+    kbuild: kbuild.Kbuild
+    options: dict[str, str]
+    lost: list[str]
+
+
+def build(request: Request) -> list[Path]:
+    """The packages, from the cache if this source and configuration were built before."""
+    source, base = inputs(request)
+    with cache.locked():
+        ready = configure(source, base, localmod=request.localmod)
+        compiler = cache.identity(Path(programs.require({"gcc": "gcc"})["gcc"]))
+        entry = cache.folder("packages", cache.digest(source.state, ready.options, compiler))
+        done = cache.Stamp(entry / "built.stamp")
+        if not done.read():
+            _compile_and_package(ready, entry)
+            done.write("done")
+        return sorted(entry.glob("*.deb"), reverse=True)
+
+
+def preview(request: Request) -> Estimate:
+    """Configure only."""
+    source, base = inputs(request)
+    with cache.locked():
+        return estimate(configure(source, base, localmod=request.localmod).options)
+
+
+def inputs(request: Request) -> tuple[Source, dict[str, str]]:
+    if platform.machine() != "x86_64":
+        raise MountainError(f"packages can be built on x86-64 only, not on {platform.machine()}")
+    base = config.read(request.config or config.running())
+    kbuild.require_plain_cache()
+    kbuild.require_tools(packaging=True)
+    return Source(request.source or debian.newest_tarball()), base
+
+
+def configure(
+    source: Source, base: dict[str, str], *, localmod: bool = False, name: str = "deb"
+) -> Configured:
+    """Hold the cache's lock."""
+    source.prepare()
+    entry = cache.folder("build", f"{name}-{source.key}")
+    cache.claim(entry, f"a kernel to install, from {source.origin}")
+    tree = kbuild.Kbuild(source.tree, entry / "out", _FLAVOUR)
+    tree.build_dir.mkdir(exist_ok=True)
+    with progress.step("Configuring the kernel"):
+        lost = config.configure(tree, base, localmod=localmod)
+    if lost:
+        more = f" and {len(lost) - _LOST_SHOWN} more" if len(lost) > _LOST_SHOWN else ""
+        (entry / "lost-options").write_text("".join(f"{key}\n" for key in lost))
+        progress.say(
+            f"Warning: this Linux or compiler lacks {', '.join(lost[:_LOST_SHOWN])}{more} "
+            f"(see {entry / 'lost-options'})"
+        )
+    return Configured(source, tree, kbuild.options((tree.build_dir / ".config").read_text()), lost)
+
+
+def _compile_and_package(ready: Configured, entry: Path) -> None:
+    out = ready.kbuild.build_dir
+    # Each build has a release of its own, so that it never overwrites a kernel that works.
+    cache.claim(entry, f"kernel packages, from {ready.source.origin}")
+    started = cache.Stamp(entry / "started.stamp")
+    if not started.read():
+        started.write(time.strftime("%Y%m%d.%H%M%S", time.gmtime()))
+    linux = series.linux_version(ready.source.tree)
+    release = f"{linux}-{started.read()}{SUFFIX}"
+
+    # Objects of an earlier point release take tens of gigabytes, and will not be used again.
+    for other in out.parents[1].glob("build-deb-*/out"):
+        if other != out and cache.is_entry(other.parent):
+            cache.remove(other)
+    cost = estimate(ready.options)
+    if (out / _FLAVOUR.product).exists():
+        progress.say(f"Building {release}: only what has changed since the last build.")
+    else:
+        progress.say(f"Building {release}, {cost}.")
+        if (free := shutil.disk_usage(out).free) < cost.disk_bytes:
+            progress.say(f"Warning: only {free / 1e9:.1f} GB are free under {out}")
+
+    arguments = (*_FLAVOUR.make_arguments, f"KERNELRELEASE={release}")
+    flavour = replace(_FLAVOUR, objects=cost.objects, make_arguments=arguments)
+    tree = replace(ready.kbuild, flavour=flavour)
+    tree.compile("Compiling the kernel")
+    version = f"{linux}+{started.read()}-1"
+    with progress.step("Packaging the kernel"):
+        tree.make("packaging", "bindeb-pkg", f"KDEB_PKGVERSION={version}", *_BINDEB)
+        for package in out.parent.glob(f"linux-*-{release}_{version}_*.deb"):
+            if package.name.startswith("linux-headers-"):
+                _add_config(out, release, package)
+            package.replace(entry / package.name)
+    # Among these is a linux-libc-dev, which would replace the distribution's.
+    for litter in out.parent.glob("linux-*"):
+        litter.unlink()
+    # Whoever has this key can sign modules that the kernel loads under Secure Boot.
+    (out / "certs/signing_key.pem").unlink(missing_ok=True)
+
+
+def _add_config(out: Path, release: str, package: Path) -> None:
+    """kbuild leaves .config out of the headers, and DKMS reads there how to sign modules."""
+    staged = out / "debian" / f"linux-headers-{release}"
+    shutil.copyfile(out / ".config", staged / "usr/src" / staged.name / ".config")
+    command = ["dpkg-deb", "--root-owner-group", "-Zzstd", "--build", str(staged), str(package)]
+    process.run("packaging the headers", command, out)

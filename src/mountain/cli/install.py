@@ -1,0 +1,93 @@
+import os
+import shlex
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import click
+
+from mountain import programs
+from mountain.cli import plans
+from mountain.errors import MountainError
+from mountain.host import install, packages, secure_boot, space
+
+_FILE = click.Path(exists=True, dir_okay=False, readable=False, path_type=Path)
+
+
+@click.command("install")
+@plans.build_options
+@click.option(
+    "--packages",
+    "places",
+    multiple=True,
+    type=click.Path(exists=True, path_type=Path),
+    help="Build nothing: install this folder or .deb from `mountain build --deb`; repeatable.",
+)
+@click.option("--key", type=_FILE, help="Sign for Secure Boot with this private key.")
+@click.option("--cert", type=_FILE, help="The key's enrolled certificate, PEM or DER.")
+@click.option("--manual", is_flag=True, help="Arrange no trial boot: you choose it in the menu.")
+@plans.change_options
+def command(
+    source: Path | None,
+    config: Path | None,
+    localmod: bool,
+    modules_only: bool,
+    places: tuple[Path, ...],
+    key: Path | None,
+    cert: Path | None,
+    manual: bool,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """Build a kernel, install it beside yours, and boot it once on trial. Also upgrades."""
+    if (places or modules_only) and (source or config or localmod):
+        raise click.UsageError("no kernel is built, so drop --source, --config and --localmod")
+    if bool(key) != bool(cert):
+        raise click.UsageError("--key and --cert go together")
+    if modules_only and (key or manual):
+        raise click.UsageError("--key and --manual are for a kernel, not for --modules-only")
+    system = plans.machine()
+    options = install.Options(manual, secure_boot.Key(key, cert) if key and cert else None)
+
+    if not places:
+        if not find_spec("mountain.build"):
+            raise MountainError(
+                "this is the installed command, which cannot build; "
+                "run `mountain install` from your copy of Mountain, or give --packages"
+            )
+        from mountain.build import host_debs, kernel_debs
+
+        request = kernel_debs.Request(source, config, localmod)
+        if modules_only:
+            install.check_for_modules(system)
+            places = (host_debs.dkms(), host_debs.settings())
+        else:
+            install.check_machine(system, options)
+            space.require(system)
+            if dry_run:
+                preview = install.plan_preview(system, options, str(kernel_debs.preview(request)))
+                plans.finish(system, preview, dry_run, as_json)
+                return
+            places = (*kernel_debs.build(request), host_debs.settings())
+
+    offer = packages.Offer(system, places)
+    if not (dry_run or system.privileged):
+        flags = {"--modules-only": modules_only, "--manual": manual, "--json": as_json}
+        words = [f"--packages={place}" for place in places] + [f for f in flags if flags[f]]
+        _again_as_root(words + ([f"--key={key}", f"--cert={cert}"] if key else []))
+    if modules_only:
+        plan = install.plan_modules(system, offer)
+    else:
+        plan = install.plan_kernel(system, offer, options, plans.say)
+    plans.finish(system, plan, dry_run, as_json)
+
+
+def _again_as_root(words: list[str]) -> None:
+    """So that the long build need not run as root."""
+    command = [sys.executable, "-B", "-m", "mountain", "install", *words]
+    if not (sudo := programs.find("sudo")):
+        raise MountainError(f"installing needs root; as root, run: {shlex.join(command)}")
+    plans.say(
+        "Installing needs root. If sudo gives up waiting, run this again: nothing is rebuilt."
+    )
+    os.execv(sudo, [sudo, *command])

@@ -1,0 +1,75 @@
+"""What the commands that change this machine share."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from mountain.errors import MountainError
+from mountain.host.plan import Plan
+from mountain.host.system import System
+
+Command = Callable[..., None]
+
+
+def machine() -> System:
+    return System()
+
+
+def say(message: str) -> None:
+    click.echo(message, err=True)
+
+
+def change_options(function: Command) -> Command:
+    dry_run = click.option("--dry-run", "-n", is_flag=True, help="Show the changes; make none.")
+    return dry_run(click.option("--json", "as_json", is_flag=True, help="Print JSON.")(function))
+
+
+def build_options(function: Command) -> Command:
+    for option in (
+        click.option(
+            "--modules-only",
+            is_flag=True,
+            help="No kernel: bbr3, bbr3vanilla and lossy through DKMS, for the one that you have.",
+        ),
+        click.option(
+            "--localmod",
+            is_flag=True,
+            help="Build faster: only loaded modules, USB, input, sound, network and file systems.",
+        ),
+        click.option(
+            "--config",
+            type=click.Path(exists=True, dir_okay=False, path_type=Path),
+            help="The packaged kernel's configuration.  [default: the running kernel's]",
+        ),
+        click.option(
+            "--source",
+            type=click.Path(path_type=Path),
+            help="A Linux tarball or tree, which is only read.  "
+            "[default: Debian's linux-source-6.12]",
+        ),
+    ):
+        function = option(function)
+    return function
+
+
+def finish(system: System, plan: Plan, dry_run: bool, as_json: bool) -> None:
+    early = len(plan.warnings)
+    for warning in plan.warnings:
+        say(f"Warning: {warning}")
+    if not dry_run:
+        if plan.steps and not system.privileged:
+            raise MountainError("this needs root; run it with sudo, or try --dry-run")
+        plan.carry_out(lambda description: say(f"* {description}"))
+    for warning in plan.warnings[early:]:
+        say(f"Warning: {warning}")
+    changes = [step.description for step in plan.steps]
+    outcome = [] if dry_run and changes else plan.outcome
+    if as_json:
+        summary = {"dry_run": dry_run, "changes": changes, "warnings": plan.warnings}
+        click.echo(json.dumps(summary | {"outcome": outcome}, indent=2))
+    elif dry_run and changes:
+        click.echo("\n".join(f"would: {change}" for change in changes))
+    else:
+        click.echo("\n".join(outcome) or ("Done." if changes else "Nothing to change."))

@@ -1,0 +1,86 @@
+"""Modules from outside Linux: will they follow the machine to a new kernel?"""
+
+import re
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from mountain.errors import MountainError
+from mountain.host.packages import Deb
+from mountain.host.system import System, version_key
+
+_TREE = "/var/lib/dkms"
+_OWN = "mountain"  # built into a Mountain kernel
+_CAUSE = re.compile(r"\berror\b|not found", re.IGNORECASE)
+# Makefiles find headers through /lib/modules, so a private mount puts the new ones there.
+_BUILD = """\
+mount --bind "$1/lib/modules" /lib/modules
+dkms add --dkmstree "$1/dkms" -m "$2" -v "$3"
+dkms build --dkmstree "$1/dkms" -m "$2" -v "$3" -k "$4"
+"""
+
+
+@dataclass(frozen=True)
+class Module:
+    name: str
+    version: str
+
+    def __str__(self) -> str:
+        return f"{self.name}/{self.version}"
+
+
+def modules(system: System) -> list[Module]:
+    """The newest version of each, which is what DKMS gives a new kernel."""
+    folders = (
+        path.parent
+        for path in system.glob(f"{_TREE}/*/*/source/")
+        if not path.parent.is_symlink() and (path / "dkms.conf").exists()
+    )
+    newest = {
+        folder.parent.name: folder.name
+        for folder in sorted(folders, key=lambda folder: version_key(folder.name))
+    }
+    return [Module(name, version) for name, version in sorted(newest.items()) if name != _OWN]
+
+
+def unmanaged(system: System) -> list[str]:
+    """Loaded modules from outside Linux that DKMS did not build."""
+    loaded = [f.parent.name for f in system.glob("/sys/module/*/taint") if "O" in system.read(f)]
+    built = system.glob(f"{_TREE}/*/*/{system.release}/*/module/*.ko*")
+    # A module's name is not always its file's: nvidia-current.ko is nvidia.
+    names = system.ask("modinfo", "--field=name", *built).split() if loaded and built else []
+    return [name for name in loaded if name not in names]
+
+
+def try_building(system: System, wanted: list[Module], headers: Deb, release: str) -> None:
+    """Build each in a scratch folder."""
+    if not system.has("gcc"):  # Debian's own headers make do with gcc-12
+        raise MountainError("missing gcc, which DKMS needs; run: sudo apt-get install gcc")
+    failures = []
+    with tempfile.TemporaryDirectory(prefix="mountain-", dir=system.path("/var/tmp")) as name:
+        scratch = Path(name)
+        system.run("dpkg-deb", "--extract", headers.path, scratch)
+        link = scratch / "lib/modules" / release / "build"
+        link.unlink()
+        link.symlink_to(scratch / "usr/src" / headers.name)
+        (scratch / "dkms").mkdir()
+        for module in wanted:
+            arguments = (name, module.name, module.version, release)
+            done = system.call("unshare", "--mount", "sh", "-ec", _BUILD, "sh", *arguments)
+            if done.returncode:
+                log = system.read(scratch / "dkms" / str(module) / "build/make.log") or done.stderr
+                lines = log.splitlines() or [f"exit status {done.returncode}"]
+                reason = next(filter(_CAUSE.search, lines), lines[-1])
+                failures.append(f"  {module}: {reason.replace(name, '')}")
+    if failures:
+        raise MountainError(
+            "\n".join([f"these DKMS modules do not build for {release}:", *failures])
+            + "\nUpdate or remove them, or keep your kernel with `mountain install --modules-only`."
+        )
+
+
+def complete(system: System, wanted: list[Module], release: str) -> None:
+    """The kernel's package builds only modules that ask for it with AUTOINSTALL."""
+    for module in wanted:
+        if not system.glob(f"{_TREE}/{module.name}/kernel-{release}-*"):
+            system.run("dkms", "install", str(module), "-k", release, shown=True)

@@ -1,0 +1,194 @@
+"""Install a kernel beside the old one, or only the modules. Every check precedes every change."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from mountain.errors import MountainError
+from mountain.host import dkms, grub, packages, profile, secure_boot, space, trial
+from mountain.host.packages import Database, Deb, Offer
+from mountain.host.plan import Plan
+from mountain.host.system import System
+
+_MODULE_SERIES = "6.12"
+
+_BY_HAND_WITH_GRUB = """\
+  1. Run this again with --manual. {release} stays the default.
+  2. Reboot, and choose the -mountain kernel under "Advanced options" in GRUB's menu.
+  3. It becomes the default once it has proved itself. If it fails, just restart."""
+_BY_HAND = """\
+  1. Make {release} your boot loader's fixed default (systemd-boot: bootctl set-default @current).
+  2. Run this again with --manual, and give the -mountain kernel an entry if it gets none.
+  3. Reboot, and choose it in the menu (systemd-boot: bootctl set-oneshot ID).
+  4. If all works, make it the default. If not, just restart."""
+
+
+@dataclass(frozen=True)
+class Options:
+    manual: bool = False
+    key: secure_boot.Key | None = None
+
+
+def check_machine(system: System, options: Options) -> Plan:
+    """The checks that need neither packages nor root, so that they can precede a long build."""
+    plan = Plan()
+    _require_apt(system)
+    if not options.manual and (reason := grub.obstacle(system)):
+        steps = _BY_HAND if grub.absence(system) else _BY_HAND_WITH_GRUB
+        raise MountainError(
+            f"{reason}, so Mountain cannot arrange a single trial boot. To do it by hand:\n"
+            + steps.format(release=system.release)
+        )
+    if not grub.absence(system):
+        if system.release not in packages.kernels(system):
+            raise MountainError(
+                f"the running kernel, {system.release}, is no longer in /boot; "
+                "reboot first, so that there is a working one to return to"
+            )
+        if chosen := grub.own_default(system):
+            plan.warnings.append(f"GRUB_DEFAULT={chosen} has no effect until `mountain uninstall`")
+    secure_boot.kernel_key(system, options.key)
+    if foreign := dkms.unmanaged(system):
+        plan.warnings.append(
+            f"DKMS does not manage {', '.join(foreign)}: rebuild each for the new kernel yourself"
+        )
+    return plan
+
+
+def plan_preview(system: System, options: Options, cost: str) -> Plan:
+    """For a dry run that has no packages to look at."""
+    plan = check_machine(system, options)
+    space.require(system)
+    steps = [f"build the packages, {cost}"]
+    steps += [f"check that {module} builds for them" for module in dkms.modules(system)]
+    steps += [f"keep {_fallback(system)} as the default kernel", "install the packages"]
+    for step in steps + ([] if options.manual else ["boot the new kernel once, at the next boot"]):
+        plan.add(step, lambda: None)
+    return plan
+
+
+def plan_kernel(
+    system: System, offer: Offer, options: Options, say: Callable[[str], None] = print
+) -> Plan:
+    plan, database = check_machine(system, options), Database(system)
+    release, settings = offer.release(), offer.require(packages.SETTINGS)
+    foreign = dkms.modules(system)
+    headers = (offer.require if foreign else offer.find)(packages.HEADERS + release)
+    debs = [deb for deb in (headers, offer.require(packages.IMAGE + release)) if deb]
+    new = [deb for deb in debs if not database.has(deb)]
+    if debs[-1] in new and release in (system.release, grub.default(system)):
+        raise MountainError(f"{release} is in use, and these packages would overwrite it")
+    if new:
+        space.require(system, new)
+    key = secure_boot.kernel_key(system, options.key)
+    if not system.privileged:
+        if foreign or key:
+            plan.warnings.append("without root, the DKMS modules and the key were not tried")
+    else:
+        if key:
+            secure_boot.try_key(system, key)
+        if headers and foreign and new:
+            say(f"Checking that {', '.join(map(str, foreign))} can be built for {release}...")
+            dkms.try_building(system, foreign, headers, release)
+
+    uses_grub = not grub.absence(system)
+    proven = release == grub.default(system)
+    fallback = release if proven else _fallback(system)
+    if grub.next_trial(system):
+        plan.add("cancel the trial boot that is waiting", grub.cancel_trial, system)
+    plan.extend(database.plan_repair(settings))
+    _plan_settings(plan, system, database, settings)
+    if uses_grub and not proven:
+        plan.add(f"keep {fallback} as the default kernel", grub.pin, system, fallback)
+    if new:
+        names = " and ".join(deb.name for deb in new)
+        plan.add(f"install {names}", packages.install_or_purge, system, new)
+    if foreign and not proven:
+        plan.add("install the DKMS modules for it", dkms.complete, system, foreign, release)
+    if key and not (proven or release == system.release):
+        plan.add(f"sign it with {key.private}", secure_boot.sign, system, key, release)
+    keep = (None, release, fallback, system.release)
+    if stale := [name for name in database.ours() if packages.release_of(name) not in keep]:
+        plan.add(f"remove {', '.join(stale)}", packages.purge, system, stale)
+
+    if release == fallback:
+        plan.outcome.append(f"{release} is up to date.")
+    elif release == system.release:
+        plan.outcome.append(f"{release} is running, on trial; see `mountain status`.")
+    else:
+        _plan_trial(plan, system, release, fallback, options)
+    return plan
+
+
+def check_for_modules(system: System) -> None:
+    _require_apt(system)
+    release = system.release
+    if packages.is_mountain(release) or profile.is_present(system, "download-brake"):
+        raise MountainError(f"{release} is a Mountain kernel, and has these modules built in")
+    if not release.startswith(f"{_MODULE_SERIES}."):
+        raise MountainError(
+            f"the modules need Linux {_MODULE_SERIES}, and this is {release}; boot Debian 12's "
+            f"linux-image-{_MODULE_SERIES}-amd64 first, or install without --modules-only"
+        )
+    if not system.path(f"/lib/modules/{release}/build").exists():
+        raise MountainError(
+            f"missing the kernel's headers; run: sudo apt-get install linux-headers-{release}"
+        )
+    secure_boot.require_module_key(system)
+
+
+def plan_modules(system: System, offer: Offer) -> Plan:
+    check_for_modules(system)
+    database = Database(system)
+    settings, modules = offer.require(packages.SETTINGS), offer.require(packages.DKMS)
+    plan = database.plan_repair(settings)
+    _plan_settings(plan, system, database, settings)
+    if not database.has(modules):
+        description = f"install {modules.name}, which compiles for {system.release}"
+        plan.add(description, packages.install_or_purge, system, [modules])
+        if system.path("/sys/module/mountain/initstate").exists():
+            plan.warnings.append("the old modules stay loaded until the next boot")
+    plan.add(
+        f"load {', '.join(packages.MODULES)}", system.run, "modprobe", "--all", *packages.MODULES
+    )
+    # What there is to switch is known only once the modules are there.
+    plan.add("apply the profile", _apply_profile, system, plan)
+    plan.outcome += [
+        "bbr3, bbr3vanilla and lossy are loaded; no reboot is needed.",
+        "This kernel lacks the download brake, threaded receive, adaptive ECMP, and lossy's "
+        "faster handshakes and repairs. `mountain install` has them all.",
+    ]
+    return plan
+
+
+def _apply_profile(system: System, outer: Plan) -> None:
+    plan = profile.plan_apply(system)
+    plan.carry_out()
+    outer.warnings += plan.warnings
+
+
+def _require_apt(system: System) -> None:
+    if not system.has("apt-get"):
+        raise MountainError("this system has no apt; build your own kernel with `mountain patch`")
+
+
+def _fallback(system: System) -> str:
+    """The kernel that is known to work: the running one, unless that is still on trial."""
+    return (trial.running(system) and grub.default(system)) or system.release
+
+
+def _plan_settings(plan: Plan, system: System, database: Database, settings: Deb) -> None:
+    if not database.has(settings):
+        plan.add(f"install {settings.name}", packages.install, system, [settings])
+
+
+def _plan_trial(plan: Plan, system: System, release: str, fallback: str, options: Options) -> None:
+    plan.add("note the drivers and the network that it must match", trial.begin, system, release)
+    if options.manual:
+        plan.outcome.append(f"Installed {release}. Reboot, and choose it in the boot menu.")
+        return
+    plan.add(f"boot {release} once, at the next boot", grub.boot_once, system, release)
+    plan.outcome += [
+        f"Installed {release}. Reboot when it suits you.",
+        "It becomes the default when the network and your drivers work, or on `mountain confirm`.",
+        f"Until then, every later boot returns to {fallback}.",
+    ]

@@ -1,0 +1,156 @@
+"""Mountain's Debian packages: those in files, and those that dpkg has."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mountain.errors import MountainError
+from mountain.host.plan import Plan
+from mountain.host.system import System, version_key
+
+SUFFIX = "-mountain"  # ends the release of every kernel that we package
+SETTINGS = "mountain-settings"
+DKMS = "mountain-dkms"
+MODULES = ("tcp_bbr3", "tcp_bbr3vanilla", "tcp_lossy")  # what DKMS builds
+IMAGE = "linux-image-"
+HEADERS = "linux-headers-"
+
+_APT = (
+    *("apt-get", "--yes", "--quiet", "-o", "DPkg::Lock::Timeout=600", "-o", "Dpkg::Use-Pty=0"),
+    *("-o", "Dpkg::Options::=--force-confold", "-o", "APT::Get::AutomaticRemove=false"),
+    *("-o", "APT::Sandbox::User=root"),  # apt's own user cannot read our cache
+)
+_AT_REST = ("installed", "config-files", "not-installed")
+
+
+@dataclass(frozen=True)
+class Deb:
+    path: Path
+    name: str
+    version: str
+    installed_bytes: int
+
+
+@dataclass(frozen=True)
+class Known:
+    """dpkg's word on one package."""
+
+    version: str
+    status: str
+
+
+def is_mountain(release: str) -> bool:
+    return release.endswith(SUFFIX)
+
+
+def release_of(package: str) -> str | None:
+    for prefix in (IMAGE, HEADERS):
+        if package.startswith(prefix) and is_mountain(package):
+            return package.removeprefix(prefix)
+    return None
+
+
+def kernels(system: System) -> list[str]:
+    """The releases in /boot, oldest first."""
+    releases = (path.name.removeprefix("vmlinuz-") for path in system.glob("/boot/vmlinuz-*"))
+    return sorted(releases, key=version_key)
+
+
+class Offer:
+    """The Mountain packages among some files and folders. Of several builds, the newest counts."""
+
+    def __init__(self, system: System, places: Sequence[Path]) -> None:
+        self._places = ", ".join(map(str, places))
+        files = [
+            file.absolute()
+            for place in places
+            for file in (sorted(place.glob("*mountain*.deb")) if place.is_dir() else [place])
+        ]
+        self._debs = sorted(
+            (_describe(system, file) for file in files), key=lambda deb: version_key(deb.version)
+        )
+
+    def find(self, name: str) -> Deb | None:
+        return next((deb for deb in reversed(self._debs) if deb.name == name), None)
+
+    def require(self, name: str) -> Deb:
+        if deb := self.find(name):
+            return deb
+        option = " --modules-only" if name == DKMS else ""
+        raise MountainError(
+            f"no {name} package in {self._places}; `mountain build --deb{option}` makes one"
+        )
+
+    def release(self) -> str:
+        for deb in reversed(self._debs):
+            if deb.name.startswith(IMAGE) and (release := release_of(deb.name)):
+                return release
+        raise MountainError(
+            f"no {IMAGE}*{SUFFIX} package in {self._places}; `mountain build --deb` makes one"
+        )
+
+
+def _describe(system: System, file: Path) -> Deb:
+    fields = "--showformat=${Package} ${Version} 0${Installed-Size}"
+    name, version, kilobytes = system.run("dpkg-deb", "--show", fields, file).split()
+    return Deb(file, name, version, int(kilobytes) * 1024)
+
+
+class Database:
+    """dpkg's state when this was made."""
+
+    def __init__(self, system: System) -> None:
+        self._system = system
+        fields = "--showformat=${Package}\t${Version}\t${db:Status-Status}\n"
+        rows = (
+            line.split("\t") for line in system.ask("dpkg-query", "--show", fields).splitlines()
+        )
+        self._known = {name: Known(version, status) for name, version, status in rows}
+
+    def ours(self) -> list[str]:
+        """Also those that are half there, or have left settings behind."""
+        return [
+            name
+            for name, known in self._known.items()
+            if (name in (SETTINGS, DKMS) or release_of(name)) and known.status != "not-installed"
+        ]
+
+    def has(self, deb: Deb) -> bool:
+        return self._known.get(deb.name) == Known(deb.version, "installed")
+
+    def plan_repair(self, settings: Deb | None = None) -> Plan:
+        """Undo what a run that was cut short left half done, for apt would refuse to go on."""
+        plan, system = Plan(), self._system
+        unfinished = [name for name, known in self._known.items() if known.status not in _AT_REST]
+        for name in (name for name in self.ours() if name in unfinished):
+            if name == SETTINGS and settings:  # purging it would forget the default kernel
+                command = ["dpkg", "--force-confold", "--unpack", str(settings.path)]
+                plan.add(f"unpack {name} again", system.run, *command, shown=True)
+            elif release_of(name) != system.release:
+                plan.add(f"remove the half-installed {name}", purge, system, [name])
+        if unfinished or system.glob("/var/lib/dpkg/updates/[0-9]*"):
+            command = ["dpkg", "--force-confold", "--configure", "--pending"]
+            plan.add("let dpkg finish its interrupted work", system.run, *command, shown=True)
+        return plan
+
+
+def install(system: System, debs: Sequence[Deb]) -> None:
+    options = ("--no-remove", "--no-install-recommends", "--allow-downgrades")
+    system.run(*_APT, "install", *options, *(deb.path for deb in debs), shown=True)
+    system.sync()
+
+
+def install_or_purge(system: System, debs: Sequence[Deb]) -> None:
+    """A package whose scripts fail would otherwise fail every later run of apt."""
+    try:
+        install(system, debs)
+    except MountainError as error:
+        names = [deb.name for deb in debs]
+        purge(system, names)
+        raise MountainError(f"{error}. Removed {' and '.join(names)} again") from error
+
+
+def purge(system: System, names: Sequence[str]) -> None:
+    """Through dpkg, for apt would take other packages along. An absent one is only a warning."""
+    system.run("dpkg", "--purge", "--force-remove-reinstreq", *names, shown=True)
+    system.sync()

@@ -1,0 +1,36 @@
+"""What a command will change, worked out in full before the first change."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import ParamSpec
+
+_P = ParamSpec("_P")
+
+
+@dataclass(frozen=True)
+class Step:
+    description: str
+    action: Callable[[], object]
+
+
+@dataclass
+class Plan:
+    steps: list[Step] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    outcome: list[str] = field(default_factory=list)  # true once the steps are done
+
+    def add(
+        self, description: str, action: Callable[_P, object], *args: _P.args, **kwargs: _P.kwargs
+    ) -> None:
+        self.steps.append(Step(description, partial(action, *args, **kwargs)))
+
+    def extend(self, other: "Plan") -> None:
+        self.steps += other.steps
+        self.warnings += other.warnings
+        self.outcome += other.outcome
+
+    def carry_out(self, announce: Callable[[str], None] = lambda description: None) -> None:
+        for step in self.steps:
+            announce(step.description)
+            step.action()

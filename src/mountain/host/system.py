@@ -1,0 +1,122 @@
+"""The machine's files and programs. Everything passes through here, so tests can swap the root."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from mountain import programs
+from mountain.errors import MountainError
+
+
+def version_key(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)]
+
+
+class System:
+    def __init__(self, root: Path = Path("/")) -> None:
+        self.root = root
+
+    @property
+    def release(self) -> str:
+        return self.read("/proc/sys/kernel/osrelease")
+
+    @property
+    def boot_arguments(self) -> list[str]:
+        return self.read("/proc/cmdline").split()
+
+    @property
+    def privileged(self) -> bool:
+        return os.geteuid() == 0
+
+    def path(self, name: str | Path) -> Path:
+        return self.root / str(name).lstrip("/")
+
+    def name(self, path: Path) -> str:
+        return f"/{path.relative_to(self.root)}"
+
+    def glob(self, pattern: str) -> list[Path]:
+        return sorted(self.root.glob(pattern.lstrip("/")))
+
+    def read(self, name: str | Path) -> str:
+        """A Path is taken as it is. Empty if unreadable, as is much of sysfs much of the time."""
+        try:
+            path = name if isinstance(name, Path) else self.path(name)
+            return path.read_text("utf-8-sig", errors="replace").strip()
+        except OSError:
+            return ""
+
+    def read_json(self, name: str) -> dict[str, Any]:
+        """Our own notes. Damaged ones count as none, for they are read at boot."""
+        try:
+            return dict(json.loads(self.read(name)))
+        except (ValueError, TypeError):
+            return {}
+
+    def write(self, name: str, text: str) -> None:
+        """All or nothing, also if the power fails."""
+        path = self.path(name)
+        if not path.parent.is_dir():
+            path.parent.mkdir(parents=True)
+            path.parent.chmod(0o755)
+        partial = path.with_name(f".{path.name}.new")
+        with partial.open("w") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.chmod(0o644)
+        partial.replace(path)
+
+    def sysctl(self, key: str) -> str:
+        return self.read(f"/proc/sys/{key.replace('.', '/')}")
+
+    def set_sysctl(self, key: str, value: str) -> None:
+        try:
+            self.path(f"/proc/sys/{key.replace('.', '/')}").write_text(value)
+        except OSError as error:
+            raise MountainError(f"the kernel refused {key} = {value}: {error.strerror}") from error
+
+    def free_bytes(self, name: str) -> int:
+        return shutil.disk_usage(self.path(name)).free
+
+    def has(self, program: str) -> bool:
+        return programs.find(program) is not None
+
+    def sync(self) -> None:
+        os.sync()
+
+    def call(self, *command: str | Path, shown: bool = False) -> subprocess.CompletedProcess[str]:
+        """With `shown`, the program's output goes to our stderr."""
+        program = programs.find(str(command[0]))
+        if not program:
+            return subprocess.CompletedProcess(command, 127, "", f"{command[0]} is not installed")
+        search = os.pathsep.join((*os.get_exec_path(), "/usr/sbin", "/sbin"))
+        return subprocess.run(
+            [program, *command[1:]],
+            env=os.environ | {"LC_ALL": "C", "DEBIAN_FRONTEND": "noninteractive", "PATH": search},
+            stdin=subprocess.DEVNULL,
+            stdout=2 if shown else subprocess.PIPE,
+            stderr=None if shown else subprocess.PIPE,
+            errors="replace",
+        )
+
+    def run(self, *command: str | Path, shown: bool = False) -> str:
+        done = self.call(*command, shown=shown)
+        if done.returncode:
+            reason = " ".join((done.stderr or "see its output above").split())
+            raise MountainError(f"{command[0]} failed: {reason}")
+        return done.stdout or ""
+
+    def ask(self, *command: str | Path) -> str:
+        """What a query prints, whether or not it succeeds."""
+        return self.call(*command).stdout
+
+    def rows(self, program: str, *words: str) -> list[dict[str, Any]]:
+        """The answer of ip or tc."""
+        try:
+            return list(json.loads(self.ask(program, "-json", *words)))
+        except ValueError:
+            return []

@@ -1,0 +1,95 @@
+"""A new kernel's trial: what it has to match, and making it the default when it does."""
+
+import json
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+
+from mountain.errors import MountainError
+from mountain.host import grub, health, packages
+from mountain.host.plan import Plan
+from mountain.host.system import System
+
+STATE = "/var/lib/mountain"
+_RECORD = f"{STATE}/trial.json"
+# A kernel that crashes as the desktop starts must not be the default by then.
+_SETTLE_S = 30
+_EAGER_S = 600
+_POLL_S = (10, 60)  # while eager, and after
+
+
+@dataclass(frozen=True)
+class Trial:
+    release: str
+    bindings: list[health.Binding]
+    routed: bool
+    problems: list[str] | None = None  # None until it has booted far enough to say
+
+
+def load(system: System) -> Trial | None:
+    try:
+        trial = Trial(**system.read_json(_RECORD))
+        return replace(trial, bindings=[health.Binding(*each) for each in trial.bindings])
+    except TypeError:
+        return None
+
+
+def running(system: System) -> Trial | None:
+    """The trial that this boot is."""
+    trial = load(system)
+    return trial if trial and trial.release == system.release else None
+
+
+def begin(system: System, release: str) -> None:
+    # A kernel that has not passed its own trial is no measure for the next.
+    trial = running(system) or Trial("", health.bindings(system), health.has_default_route(system))
+    _save(system, replace(trial, release=release, problems=None))
+
+
+def forget(system: System) -> None:
+    system.path(_RECORD).unlink(missing_ok=True)
+
+
+def problems(system: System, trial: Trial) -> list[str]:
+    found = health.missing(system, trial.bindings)
+    if not health.network_works(system, routed=trial.routed):
+        found.append("the network is not up")
+    return found
+
+
+def watch(system: System, sleep: Callable[[float], None] = time.sleep) -> None:
+    """Wait for as long as this boot lasts: Wi-Fi may connect only when someone logs in."""
+    waited, well_since = 0, None
+    while trial := running(system):
+        found = problems(system, trial)
+        if trial != running(system):
+            continue  # meanwhile someone has confirmed, or installed another kernel
+        if found != trial.problems:
+            print(f"{trial.release}: {'; '.join(found) or 'all is well'}", flush=True)
+            _save(system, replace(trial, problems=found))
+        well_since = None if found else waited if well_since is None else well_since
+        if well_since is not None and waited - well_since >= _SETTLE_S:
+            plan_confirm(system).carry_out(print)
+            return
+        pause = _POLL_S[bool(found) and waited >= _EAGER_S]
+        sleep(pause)
+        waited += pause
+
+
+def plan_confirm(system: System) -> Plan:
+    plan, release = Plan(), system.release
+    if not packages.is_mountain(release):
+        raise MountainError(f"{release} is running, which is not a kernel that Mountain packaged")
+    if reason := grub.absence(system):
+        plan.warnings.append(f"{reason}; make {release} the default in your boot loader")
+    else:
+        if grub.default(system) != release:
+            plan.add(f"make {release} the default kernel", grub.pin, system, release)
+        plan.outcome.append(f"{release} is the default kernel.")
+    if running(system):
+        plan.add("end the trial", forget, system)
+    return plan
+
+
+def _save(system: System, trial: Trial) -> None:
+    system.write(_RECORD, json.dumps(asdict(trial), indent=2) + "\n")

@@ -1,0 +1,70 @@
+"""Take out all that Mountain put on the machine, but never the running kernel or the only one."""
+
+import shutil
+
+from mountain.errors import MountainError
+from mountain.host import grub, lossy, packages, profile, trial
+from mountain.host.plan import Plan
+from mountain.host.system import System
+
+_STATE = ("/etc/mountain", trial.STATE, "/run/mountain")
+
+
+def plan_uninstall(system: System) -> Plan:
+    database = packages.Database(system)
+    ours = database.ours()
+    kernels = [name for name in ours if packages.release_of(name)]
+    stock = [each for each in packages.kernels(system) if not packages.is_mountain(each)]
+    if kernels and not stock:
+        raise MountainError(
+            "Mountain's is the only kernel here; first run: sudo apt-get install linux-image-amd64"
+        )
+    plan = database.plan_repair()
+    if grub.next_trial(system):
+        plan.add("cancel the trial boot that is waiting", grub.cancel_trial, system)
+    if any(packages.release_of(name) == system.release for name in kernels):
+        plan.extend(_plan_leaving(system, stock[-1]))
+        return plan
+
+    if system.path(lossy.LIST).exists():
+        undo = lossy.plan_remove(lossy.saved())
+        plan.add("remove the routes and units of `mountain lossy`", lossy.carry_out, undo)
+    plan.extend(profile.plan_reset(system))
+    # The settings go last: until the kernels are gone, they keep GRUB away from an untried one.
+    for names in (
+        kernels,
+        *([name] for name in (packages.DKMS, packages.SETTINGS) if name in ours),
+    ):
+        if names == [packages.DKMS]:
+            plan.add("unload the modules that no connection uses", _unload, system)
+        if names:
+            plan.add(f"remove {', '.join(names)}", packages.purge, system, names)
+    for folder in _STATE:
+        if system.path(folder).exists():
+            plan.add(f"delete {folder}", shutil.rmtree, system.path(folder), ignore_errors=True)
+    plan.outcome.append("Mountain is removed." if plan.steps else "Mountain is not installed.")
+    return plan
+
+
+def _plan_leaving(system: System, stock: str) -> Plan:
+    plan = Plan()
+    if trial.load(system):
+        plan.add("end the trial", trial.forget, system)
+    if grub.absence(system):
+        first = f"Boot {stock}"
+    else:
+        pinned = grub.default(system)
+        if pinned and not packages.is_mountain(pinned):
+            stock = pinned
+        plan.add(f"make {stock} the default kernel", grub.pin, system, stock)
+        first = f"Reboot, which starts {stock}"
+    plan.outcome.append(
+        f"{system.release} is running, so it stays for now. "
+        f"{first}, and run `sudo mountain uninstall` again."
+    )
+    return plan
+
+
+def _unload(system: System) -> None:
+    for module in packages.MODULES:
+        system.call("modprobe", "--remove", module)

@@ -1,0 +1,39 @@
+"""A self-built kernel gets no security updates. Notice when apt has newer source."""
+
+import re
+from dataclasses import dataclass
+
+from mountain.host import packages
+from mountain.host.system import System, version_key
+
+SOURCE = "linux-source-6.12"
+
+
+@dataclass(frozen=True)
+class Update:
+    built_from: str
+    available: str
+
+    def __str__(self) -> str:
+        return (
+            f"Linux {self.available} is available, and your Mountain kernel is {self.built_from}. "
+            "To get its fixes, run `mountain install` from your copy of Mountain."
+        )
+
+
+def source_versions(system: System) -> tuple[str | None, str | None]:
+    """The source package's installed version, and the one that apt would fetch."""
+    policy = system.ask("apt-cache", "policy", SOURCE)
+    found = dict(re.findall(r"(Installed|Candidate): (\d\S*)", policy))
+    return found.get("Installed"), found.get("Candidate")
+
+
+def available(system: System) -> Update | None:
+    """Compared with the newest Mountain kernel that is installed."""
+    ours = [release for release in packages.kernels(system) if packages.is_mountain(release)]
+    if not ours or not (candidate := source_versions(system)[1]):
+        return None
+    built, offered = (version_key(text.split(":")[-1])[:3] for text in (ours[-1], candidate))
+    if offered <= built:
+        return None
+    return Update(".".join(map(str, built)), ".".join(map(str, offered)))

@@ -1,0 +1,118 @@
+"""The settings and DKMS packages, and what goes into a packaged kernel's configuration."""
+
+import gzip
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+import pytest
+
+from mountain.build import config, debian, host_debs
+from mountain.errors import MountainError
+from mountain.host import updates
+
+CONFIG = 'CONFIG_NET=y\n# CONFIG_TINY is not set\nCONFIG_SYSTEM_TRUSTED_KEYS="debian/certs.pem"\n'
+
+
+@pytest.fixture
+def unpacked(tmp_path, monkeypatch):
+    monkeypatch.setenv("MOUNTAIN_CACHE_DIR", str(tmp_path / "cache"))
+
+    def unpacked(build):
+        subprocess.run(["dpkg-deb", "--raw-extract", build(), tmp_path / "root"], check=True)
+        return tmp_path / "root"
+
+    return unpacked
+
+
+def test_the_settings_package_needs_only_python_and_click(unpacked):
+    site = unpacked(host_debs.settings) / "usr/lib/python3/dist-packages"
+    (site / "click").symlink_to(Path(click.__file__).parent)
+
+    def run(*words):
+        command = [sys.executable, "-E", "-S", "-m", *words]
+        return subprocess.run(command, cwd=site, capture_output=True, text=True)
+
+    commands = run("mountain", "--help").stdout.partition("Commands:")[2].split("\n  ")
+    names = {line.split()[0] for line in commands if line.strip()}
+    assert names == {"confirm", "disable", "enable", "install", "lossy", "status", "uninstall"}
+    assert "cannot build" in run("mountain", "install", "--dry-run").stderr
+    assert "version 0." in run("mountain", "--version").stdout
+    (site / "click").unlink()
+    assert run("mountain.host.hooks", "updates").returncode == 0
+
+
+def test_files_left_in_etc_do_nothing_once_the_package_is_removed(unpacked):
+    root = unpacked(host_debs.settings)
+    files = (root / "DEBIAN/conffiles").read_text().split()
+    assert len(files) == 5
+    for name in files:
+        text = (root / name[1:]).read_text().replace("/usr/lib/mountain", "/nowhere")
+        script = text.split('"')[1] if "/apt/" in name else text
+        script += '\nprintf %s "$GRUB_CMDLINE_LINUX_DEFAULT"'
+        done = subprocess.run(["sh", "-ec", script, "sh", "6.12.1"], capture_output=True)
+        assert (done.returncode, done.stdout, done.stderr) == (0, b"", b""), name
+
+
+@pytest.mark.parametrize(
+    ("release", "built"),
+    [
+        ("6.12.5+deb12-amd64", True),
+        ("6.1.0-9", False),
+        ("6.120.1", False),
+        ("6.12.5-mountain", False),
+    ],
+)
+def test_dkms_skips_kernels_that_it_is_not_for(unpacked, release, built):
+    root = unpacked(host_debs.dkms)
+    assert any(root.glob("usr/src/mountain-*/net/mountain/bbr3/model.c"))
+    (root / release / "build/include").mkdir(parents=True)
+    script = (root / "usr/lib/mountain/build-modules").read_text()
+    script = script.replace("/lib/modules/", "").replace("exec dkms", "echo")
+    output = subprocess.check_output(["sh", "-c", script, "sh", release], cwd=root, text=True)
+    assert output.endswith(f"-k {release}\n") == built
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("config", CONFIG.encode()),
+        ("windows", CONFIG.replace("\n", " \r\n").encode("utf-8-sig")),
+        ("config.gz", gzip.compress(CONFIG.encode())),
+    ],
+)
+def test_a_configuration_is_read_without_the_distributions_keys(tmp_path, name, data):
+    (tmp_path / name).write_bytes(data)
+    assert config.read(tmp_path / name) == {"CONFIG_NET": "y", "CONFIG_TINY": "n"}
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [("empty", b""), ("wide", CONFIG.encode("utf-16")), ("plain.gz", b"CONFIG_A=y")],
+)
+def test_what_is_no_configuration(tmp_path, name, data):
+    (tmp_path / name).write_bytes(data)
+    with pytest.raises(MountainError, match="is not a kernel configuration"):
+        config.read(tmp_path / name)
+
+
+def test_a_kernel_to_install_gets_apts_newest_source(world, monkeypatch):
+    installed = world.root / "linux-source-6.12.tar.xz"
+    installed.touch()
+    monkeypatch.setattr(debian, "INSTALLED", installed)
+    monkeypatch.setattr(debian, "_download", lambda scratch, destination: destination.touch())
+
+    def source(candidate):
+        monkeypatch.setattr(updates, "source_versions", lambda system: ("6.12.5-1", candidate))
+        return debian.newest_tarball()
+
+    assert source("6.12.5-1") == source(None) == installed
+    assert len({installed, source("6.12.6-1"), source("6.12.6-1"), source("6.12.7-1")}) == 3
+
+
+@pytest.mark.parametrize(
+    "words", ["--localmod", "--deb --flavour lab", "--deb --modules-only --localmod"]
+)
+def test_options_that_do_not_go_together(world, words):
+    assert words.split()[-1].replace("lab", "--flavour") in world.refuse("build", *words.split())

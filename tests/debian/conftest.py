@@ -1,0 +1,270 @@
+"""A real Debian 12 in QEMU, with Debian's kernel and GRUB, and Mountain packages to give it.
+
+The disk and the kernels are made once, and kept in Mountain's cache. Each test gets an overlay.
+"""
+
+import base64
+import compileall
+import contextlib
+import functools
+import gzip
+import json
+import os
+import re
+import select
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+import mountain
+from mountain import paths, programs
+from mountain.build import cache, debian, kbuild
+from mountain.build.flavours import Flavour
+from mountain.build.source import Source
+
+GUEST = Path(__file__).with_name("guest")
+PATIENCE_S = 3600  # of silence. DKMS says nothing while it compiles, and the host may be busy.
+
+# What sets each kernel that is compiled apart from guest/kernel.config. It costs a relink.
+BUILDS = {"good": "", "upgrade": 'CONFIG_CMDLINE="upgraded=yes"'}
+# These are "good", repackaged after a script has damaged it. A kernel panics when its init dies.
+DAMAGE = {
+    "panic": """
+        hook=usr/share/initramfs-tools/hooks/die
+        mkdir -p ${hook%/*}
+        printf '%s\\n' '#!/bin/sh' '[ "$1" = prereqs ] ||' \\
+            'echo exit 1 >"$DESTDIR/conf/conf.d/die"' >$hook
+        chmod +x $hook
+        sed -i '/^Version:/s/$/.1/' DEBIAN/control""",
+    "no-nic": """
+        rm lib/modules/*/kernel/drivers/net/virtio_net.ko
+        sed -i '/^Version:/s/$/.2/' DEBIAN/control""",
+}
+
+
+class Guest:
+    """A running machine with a root shell. Its network leads nowhere."""
+
+    def __init__(self, disk, folder, arguments=()):
+        self.console = folder / "console.log"
+        self._transcript = folder / "shell.log"
+        self._command = [
+            *("setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-nodefaults"),
+            *("-no-user-config", "-display", "none", "-accel", "tcg", "-m", "1024"),
+            *("-machine", "q35,sata=off,smbus=off,vmport=off"),
+            *("-chardev", f"file,id=console,path={self.console},append=on"),
+            *("-serial", "chardev:console", "-serial", "stdio"),
+            *("-drive", f"file={disk},if=virtio,format=qcow2"),
+            *("-netdev", "user,id=net,restrict=on,ipv6=off"),
+            *map(str, arguments),
+            *("-device", "virtio-net-pci,netdev=net,romfile="),
+        ]
+        self._qemu = None
+
+    def power_on(self):
+        self._qemu = subprocess.Popen(self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self._heard = ""
+        self.expect("shell-is-ready")
+
+    def cut_power(self):
+        if self._qemu:
+            with self._qemu:
+                self._qemu.kill()
+        self._qemu = None
+
+    def power_off(self):
+        self.start("systemctl poweroff")
+        self._qemu.wait(PATIENCE_S)
+        self.cut_power()
+
+    def reboot(self):
+        """Returns the release that comes up."""
+        self.start("systemctl reboot")
+        self.expect("shell-is-ready")
+        return self.release()
+
+    def release(self):
+        return self.run("uname -r")
+
+    def start(self, script):
+        with self._transcript.open("a") as transcript:
+            transcript.write(f"\n[{time.strftime('%X')}] $ {script}\n")
+        line = f"sh -ec {shlex.quote(script)} </dev/null 2>&1; echo shell-exit-$?.\n"
+        self._qemu.stdin.write(line.encode())
+        self._qemu.stdin.flush()
+
+    def expect(self, pattern):
+        """Returns what came before the match, and the match."""
+        while not (match := re.search(pattern, self._heard)):
+            ready = select.select([self._qemu.stdout], [], [], PATIENCE_S)[0]
+            chunk = os.read(self._qemu.stdout.fileno(), 1 << 16) if ready else b""
+            assert chunk, f"no {pattern!r} after {self._heard[-2000:]!r}; see {self.console}"
+            self._heard += chunk.decode(errors="replace")
+            with self._transcript.open("ab") as transcript:
+                transcript.write(chunk)
+        before, self._heard = self._heard[: match.start()], self._heard[match.end() :]
+        return before, match
+
+    def run(self, script, status=0):
+        self.start(script)
+        output, match = self.expect(r"shell-exit-(\d+)\.\n")
+        assert int(match[1]) == status, f"{script}\n{output}"
+        return output.strip()
+
+    def wait_until(self, condition):
+        self.run(f"for _ in $(seq 300); do {condition} && exit; sleep 2; done; exit 1")
+
+    def install(self, arguments, status=0):
+        """With the checkout's code, as for a first install."""
+        return self.run(self.installer(arguments), status)
+
+    def installer(self, arguments):
+        return f"cd /root/given; python3 -m mountain install {arguments}"
+
+    def status(self):
+        nobody = "setpriv --reuid=nobody --regid=nogroup --clear-groups env PATH=/usr/bin:/bin"
+        return json.loads(self.run(f"{nobody} mountain status --json"))
+
+    def snapshot(self):
+        """Every name, mode, link and content in /etc and /boot, and every package."""
+        self.run("""{
+            find /etc /boot -printf '%p %y %m %U %l\\n'
+            find /etc /boot -type f -exec cksum {} +
+            dpkg-query --show --showformat='${Package} ${Version} ${Status}\\n'
+        } | gzip -1 >/run/snapshot.gz""")
+        return set(gzip.decompress(self.fetch("/run/snapshot.gz")).decode().splitlines())
+
+    def fetch(self, path):
+        return base64.b64decode(self.run(f"base64 {path}"))
+
+    def check_apt(self):
+        """Install and remove a package."""
+        assert self.run("dpkg --audit") == ""
+        self.run("""
+            mkdir -p /run/empty/DEBIAN; cd /run
+            printf '%s\\n' 'Package: empty' 'Version: 1' 'Architecture: all' \\
+                'Maintainer: Tester <tester@example.org>' 'Description: empty' >empty/DEBIAN/control
+            dpkg-deb -Znone --build empty
+            apt-get install --yes ./empty.deb
+            dpkg --purge empty""")
+
+
+def overlay(base, path, base_format="qcow2"):
+    command = ["qemu-img", "create", "-q", "-f", "qcow2", "-F", base_format, "-b", base, path]
+    subprocess.run(command, check=True)
+    return path
+
+
+@pytest.fixture(scope="session")
+def debian_root():
+    """A folder with the unpacked `root` and `boot`, and the bootable `disk.qcow2`."""
+    programs.require({"debootstrap": "debootstrap", "qemu-img": "qemu-utils", "sfdisk": "fdisk"})
+    recipe = [(GUEST / name).read_text() for name in ("make-root.sh", "test-shell.service")]
+    folder = paths.cache_dir() / "guest" / f"debian-{cache.digest(recipe)}"
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (folder / "made").exists():
+        sudo = ["sudo"] if os.geteuid() else []
+        subprocess.run([*sudo, GUEST / "make-root.sh", folder], check=True)
+        (folder / "made").touch()
+    if not (folder / "disk.qcow2").exists():
+        disk = overlay(folder / "disk.raw", folder / "partial.qcow2", "raw")
+        kernel, initrd = (next(folder.glob(f"boot/{name}-*")) for name in ("vmlinuz", "initrd.img"))
+        words = "root=/dev/vda2 console=ttyS0 net.ifnames=0 no_timer_check quiet norandmaps"
+        guest = Guest(disk, folder, ["-kernel", kernel, "-initrd", initrd, "-append", words])
+        with contextlib.ExitStack() as stack:
+            stack.callback(guest.cut_power)
+            guest.power_on()
+            guest.run("grub-install --target=i386-pc /dev/vda; update-grub")
+            guest.power_off()
+        disk.replace(folder / "disk.qcow2")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def stock_release(debian_root):
+    return next(debian_root.glob("boot/vmlinuz-*")).name.removeprefix("vmlinuz-")
+
+
+@pytest.fixture(scope="session")
+def packages(tmp_path_factory):
+    """The folder that `mountain build --deb` fills for a variant, or for "modules"."""
+    top = tmp_path_factory.mktemp("packages")
+
+    @functools.cache
+    def small_config():
+        source, fragment = Source(debian.tarball()), (GUEST / "kernel.config").read_text()
+        entry = cache.folder("build", f"tiny-{cache.digest(source.kconfig_state, fragment)}")
+        if not (entry / "config").exists():
+            with cache.locked():
+                source.prepare()
+                cache.claim(entry, "the Debian guest's kernel configuration")
+                kbuild.Kbuild(source.tree, entry, Flavour((), 0)).configure({"guest": fragment})
+                shutil.copy(entry / ".config", entry / "config")
+        return (entry / "config").read_text()
+
+    @functools.cache
+    def build(name):
+        if name in DAMAGE:
+            (image,) = shutil.copytree(build("good"), top / name).glob("linux-image-*")
+            tree = top / f"{name}.tree"
+            subprocess.run(["dpkg-deb", "--raw-extract", image, tree], check=True)
+            subprocess.run(["sh", "-ec", DAMAGE[name]], cwd=tree, check=True)
+            subprocess.run(
+                ["dpkg-deb", "--root-owner-group", "-Znone", "-b", tree, image], check=True
+            )
+            return top / name
+        arguments = ["--modules-only"]
+        if name != "modules":
+            (top / f"{name}.config").write_text(f"{small_config()}{BUILDS[name]}\n")
+            arguments = ["--config", top / f"{name}.config", "--source", debian.tarball()]
+        command = [sys.executable, "-m", "mountain", "build", "--deb", "--out", top / name]
+        subprocess.run([*command, *arguments], check=True)
+        return top / name
+
+    return build
+
+
+@pytest.fixture(scope="session")
+def release_of(packages):
+    def release_of(name):
+        image = next(packages(name).glob("linux-image-*"))
+        return image.name.partition("_")[0].removeprefix("linux-image-")
+
+    return release_of
+
+
+@pytest.fixture(scope="class")
+def boot(debian_root, packages, tmp_path_factory):
+    """Start a fresh Debian whose /root/given has Mountain's code, and packages by variant.
+
+    Headers are slow to unpack and matter only to DKMS, so only "good" can have them.
+    """
+    with contextlib.ExitStack() as stack:
+
+        def boot(*names, headers=False, files=(), arguments=()):
+            folder = tmp_path_factory.mktemp("guest")
+            given = folder / "given"
+            shutil.copytree(Path(mountain.__file__).parent, given / "mountain")
+            compileall.compile_dir(given / "mountain", quiet=1)
+            for name in names:
+                left_out = [] if headers and name == "good" else ["linux-headers-*"]
+                shutil.copytree(
+                    packages(name), given / name, ignore=shutil.ignore_patterns(*left_out)
+                )
+            for file in (GUEST / "add-module.sh", *files):
+                shutil.copy(file, given)
+            subprocess.run(["tar", "-cf", "given.tar", "given"], cwd=folder, check=True)
+            disk = overlay(debian_root / "disk.qcow2", folder / "disk.qcow2")
+            drive = ["-drive", f"file={folder / 'given.tar'},if=virtio,format=raw,readonly=on"]
+            guest = Guest(disk, folder, [*drive, *arguments])
+            stack.callback(guest.cut_power)
+            guest.power_on()
+            guest.run("tar -xf /dev/vdb -C /root; sync")
+            return guest
+
+        yield boot

@@ -1,0 +1,44 @@
+"""Kernels that do not work, and an install that does not finish."""
+
+import pytest
+
+pytestmark = [pytest.mark.kernel, pytest.mark.full]
+
+
+class TestBadKernels:
+    @pytest.fixture(scope="class")
+    def guest(self, boot):
+        return boot("panic", "no-nic")
+
+    def test_a_panic_returns_by_itself(self, guest, stock_release, release_of):
+        guest.install("--packages panic")
+        assert guest.reboot() == stock_release
+        assert guest.console.read_text(errors="replace").count("Kernel panic - not syncing") == 1
+        boot = guest.status()["boot"]
+        assert (boot["trial"], boot["state"]) == (release_of("panic"), "failed")
+
+    def test_one_without_the_nic_is_left_at_the_next_boot(self, guest, stock_release, release_of):
+        guest.install("--packages no-nic")
+        assert guest.reboot() == release_of("no-nic")
+        guest.wait_until("grep -q 'network is not up' /var/lib/mountain/trial.json")
+        guest.run("sleep 60")  # twice what a healthy kernel waits
+        assert guest.reboot() == stock_release
+        boot = guest.status()["boot"]
+        assert (boot["default"], boot["state"]) == (stock_release, "failed")
+        assert "virtio_net is not bound" in boot["detail"]
+
+
+class TestPowerCut:
+    def test_the_machine_boots_and_a_second_install_completes(
+        self, boot, stock_release, release_of
+    ):
+        guest = boot("good")
+        guest.start(guest.installer("--packages good"))
+        guest.expect("update-initramfs: Generating")  # the kernel is in /boot, its initramfs is not
+        guest.cut_power()
+        guest.power_on()
+        assert guest.release() == stock_release
+        assert release_of("good") in guest.run("dpkg --audit || true")
+        guest.install("--packages good")
+        guest.check_apt()
+        assert guest.reboot() == release_of("good")

@@ -1,0 +1,59 @@
+"""Debian's own configuration, with Mountain on."""
+
+import pytest
+
+from mountain.build import cache, debian, kernel_debs
+from mountain.build.source import Source
+
+pytestmark = [pytest.mark.kernel, pytest.mark.full]
+
+
+@pytest.fixture(scope="module")
+def base(debian_root, stock_release):
+    request = kernel_debs.Request(debian.tarball(), debian_root / f"boot/config-{stock_release}")
+    return kernel_debs.inputs(request)[1]
+
+
+def configure(base, name, **options):
+    with cache.locked():
+        return kernel_debs.configure(Source(debian.tarball()), base, name=name, **options)
+
+
+def enabled(options):
+    return {key for key, to in options.items() if to in ("y", "m")}
+
+
+@pytest.fixture(scope="module")
+def full(base):
+    return configure(base, "debian-full")
+
+
+def test_no_option_is_lost(base, full):
+    assert len(enabled(base)) > 5000
+    assert enabled(base) - enabled(full.options) == set()
+    assert full.lost == []
+    for part in ("BBR3", "BBR3_VANILLA", "RX_BRAKE", "NAPI", "LOSSY"):
+        assert full.options[f"CONFIG_MOUNTAIN_{part}"] == "y"
+    assert "CONFIG_MOUNTAIN_DEFAULTS" not in enabled(full.options)
+
+
+def test_localmod_keeps_what_may_be_plugged_in_later(base):
+    kept = enabled(configure(base, "debian-localmod", localmod=True).options)
+    wanted = """USB_STORAGE USB_UAS BLK_DEV_SD USB_HID JOYSTICK_XPAD SND_USB_AUDIO SND_HDA_INTEL
+        USB_VIDEO_CLASS BT_HCIBTUSB USB_RTL8152 IWLMVM WIREGUARD TUN EXFAT_FS NTFS3_FS BLK_DEV_LOOP
+        DM_CRYPT"""
+    assert {f"CONFIG_{name}" for name in wanted.split()} & enabled(base) - kept == set()
+    assert "CONFIG_MOUNTAIN_BBR3" in kept
+    assert len(kept) < 0.8 * len(enabled(base))
+
+
+def test_net_compiles(full):
+    """It carries on where an earlier run stopped. Debug information would only take longer."""
+    warnings = []
+    full.kbuild.make(
+        "compiling net/",
+        *("KCFLAGS=-g0", "net/"),
+        on_line=lambda line: "warning:" in line and warnings.append(line),
+    )
+    assert (full.kbuild.build_dir / "net/mountain/built-in.a").exists()
+    assert [line for line in warnings if "mountain" in line] == []

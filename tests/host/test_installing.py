@@ -1,0 +1,261 @@
+import base64
+import json
+import os
+
+import pytest
+
+from mountain.host import grub, trial
+
+EFI = "/sys/firmware/efi/efivars"
+CERTIFICATE = b"\x30\x82 a certificate"
+COMMANDS = 12  # that a first install runs
+
+
+def install(box, number=1, *options):
+    folder, release = box.offer(number)
+    box.mountain("install", "--packages", folder, *options)
+    return release
+
+
+def refusal(box, *options):
+    return box.refuses("install", "--packages", box.offer()[0], *options)
+
+
+def add_module(box, name, version="1.0"):
+    box.put(f"/var/lib/dkms/{name}/{version}/source/dkms.conf", "")
+
+
+def enforce_secure_boot(box, enrolled=b""):
+    box.put(f"{EFI}/SecureBoot-8be4", b"\6\0\0\0\1")
+    box.put(f"{EFI}/MokListRT-605d", b"header" + enrolled)
+    box.put("/var/lib/dkms/mok.key", "private")
+    box.put("/var/lib/dkms/mok.pub", enrolled or CERTIFICATE)
+
+
+def test_the_new_kernel_boots_once(box):
+    release = install(box)
+    assert [box.reboot() for _ in range(3)] == [release, box.stock, box.stock]
+    assert not any("reboot" in command for command in box.commands)
+
+
+def test_a_dry_run_changes_nothing(box):
+    before = box.snapshot()
+    plan = json.loads(box.mountain("install", "--packages", box.offer()[0], "-n", "--json"))
+    assert f"keep {box.stock} as the default kernel" in plan["changes"]
+    assert box.snapshot() == before
+
+
+@pytest.mark.parametrize("commands_done", range(COMMANDS + 1))
+def test_cut_short_anywhere_it_boots_the_old_kernel_and_can_be_repeated(
+    box, monkeypatch, commands_done
+):
+    folder, release = box.offer()
+    call = box.call
+
+    def until_the_cut(*command, **options):
+        if len(box.commands) == commands_done:
+            raise KeyboardInterrupt
+        return call(*command, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(box, "call", until_the_cut)
+        finished = commands_done == COMMANDS
+        box.mountain("install", "--packages", folder, status=0 if finished else 130)
+    assert box.reboot() == (release if finished else box.stock)
+    assert box.reboot() == box.stock
+    box.mountain("install", "--packages", folder)
+    assert box.reboot() == release
+
+
+def test_a_half_installed_kernel_is_replaced(box):
+    release = install(box)
+    box.dpkg[f"linux-image-{release}"] = "1", "half-installed"
+    box.dpkg["man-db"] = "2", "triggers-pending"
+    install(box)
+    assert {status for _, status in box.dpkg.values()} == {"installed"}
+    assert box.reboot() == release
+
+
+def test_a_package_that_fails_is_taken_out_again(box):
+    folder, release = box.offer()
+    box.failing.add(f"linux-image-{release}")
+    assert "Removed" in box.mountain("install", "--packages", folder, status=1)
+    assert not any(release in name for name in box.dpkg)
+    assert box.reboot() == box.stock
+
+
+def test_an_upgrade_falls_back_to_the_last_kernel_that_worked(on_trial):
+    first = on_trial.release
+    on_trial.mountain("confirm")
+    failed = install(on_trial, 2)
+    assert [on_trial.reboot(), on_trial.reboot()] == [failed, first]
+    third = install(on_trial, 3)
+    assert set(grub.entries(on_trial)) == {on_trial.stock, first, third}
+
+
+def test_a_kernel_on_trial_is_neither_fallback_nor_measure(on_trial):
+    before = trial.load(on_trial).bindings
+    on_trial.path("/sys/devices/pci0/gpu/driver").unlink()
+    install(on_trial, 2)
+    assert grub.default(on_trial) == on_trial.stock
+    assert trial.load(on_trial).bindings == before
+
+
+def test_installing_the_default_again_changes_nothing(on_trial):
+    on_trial.mountain("confirm")
+    before = on_trial.snapshot()
+    assert "up to date" in on_trial.mountain("install", "--packages", on_trial.offer()[0])
+    assert on_trial.snapshot() == before
+
+
+def test_a_full_boot_partition(box):
+    box.free = 20_000_000
+    assert "/boot has 20 MB free" in refusal(box)
+
+
+@pytest.mark.parametrize(
+    ("file_system", "marker", "named"),
+    [("btrfs", "", "btrfs"), ("zfs", "", "zfs"), ("ext4", "dm", "LVM"), ("xfs", "md", "RAID")],
+)
+def test_where_grub_cannot_write_it_takes_manual(box, file_system, marker, named):
+    root = box.read("/proc/self/mountinfo")
+    box.put("/proc/self/mountinfo", f"{root}\n21 20 9:0 / /boot rw shared:1 - {file_system} x rw")
+    box.path(f"/sys/dev/block/9:0/{marker}").mkdir(parents=True)
+    output = refusal(box)
+    assert named in output
+    assert "--manual" in output
+    release = install(box, 1, "--manual")
+    assert box.status()["boot"]["state"] == "waiting"
+    assert release in grub.entries(box)
+    assert box.reboot() == box.stock
+
+
+def test_a_plain_boot_partition_under_an_lvm_root_will_do(box):
+    box.path("/sys/dev/block/8:2/dm").mkdir()
+    root = box.read("/proc/self/mountinfo")
+    box.put("/proc/self/mountinfo", f"{root}\n21 20 8:1 / /boot rw - ext2 /dev/sda1 rw")
+    assert install(box) == box.reboot()
+
+
+def test_another_boot_loader_beside_a_leftover_grub(box):
+    box.put(f"{EFI}/LoaderInfo-4a67", b"\6\0\0\0" + "systemd-boot 252\0".encode("utf-16-le"))
+    assert "booted by systemd-boot 252, so" in refusal(box)
+    install(box, 1, "--manual")
+    assert not any(command.startswith("grub-editenv") for command in box.commands)
+
+
+def test_a_running_kernel_that_was_removed_is_no_fallback(box):
+    box.start("6.1.0-9-amd64")
+    assert "reboot first" in refusal(box)
+
+
+@pytest.mark.parametrize("enrolled", [b"", bytes.fromhex("060a2b060104019208100102")])
+def test_secure_boot_without_a_key_for_kernels(box, enrolled):
+    enforce_secure_boot(box, enrolled)
+    assert "mokutil --import" in refusal(box)
+
+
+def test_secure_boot_with_an_enrolled_key(box):
+    enforce_secure_boot(box, CERTIFICATE)
+    assert box.read(f"/boot/vmlinuz-{install(box)}").endswith("signed")
+    assert not box.read(f"/boot/vmlinuz-{box.stock}").endswith("signed")
+
+
+def test_a_given_key_must_be_enrolled_and_work(box, tmp_path):
+    enforce_secure_boot(box)
+    pem = tmp_path / "my.pem"
+    body = base64.b64encode(b"mine").decode()
+    pem.write_text(f"-----BEGIN CERTIFICATE-----\r\n{body}\r\n-----END CERTIFICATE-----\r\n")
+    options = ("--key", pem, "--cert", pem)
+    assert "is not enrolled" in refusal(box, *options)
+    box.put(f"{EFI}/db-d719", b"..mine..")
+    box.answers["sbsign"] = 1, "key values mismatch"
+    assert "mismatch" in refusal(box, *options)
+    del box.answers["sbsign"]
+    assert box.read(f"/boot/vmlinuz-{install(box, 1, *options)}").endswith("signed")
+
+
+def test_a_dkms_module_that_does_not_build(box):
+    add_module(box, "nvidia", "535.9")
+    add_module(box, "nvidia", "535.10")
+    box.answers["unshare"] = 10, "nv.c:1: error: no such member\nBad return status"
+    assert "nvidia/535.10: nv.c:1: error: no such member" in refusal(box)
+    box.absent.add("gcc")
+    assert "apt-get install gcc" in refusal(box)
+
+
+def test_dkms_modules_need_the_headers_and_follow_the_kernel(box):
+    add_module(box, "zfs")
+    add_module(box, "mountain")
+    folder, release = box.offer(without=["linux-headers"])
+    assert "no linux-headers" in box.refuses("install", "--packages", folder)
+    install(box)
+    assert [c for c in box.commands if c[:5] == "dkms "] == [f"dkms install zfs/1.0 -k {release}"]
+
+
+def test_only_modules_that_dkms_did_not_build_are_warned_of(box):
+    for name, taint in {"nvidia": "POE", "r8125": "OE", "e1000e": ""}.items():
+        box.put(f"/sys/module/{name}/taint", taint)
+    box.put(f"/var/lib/dkms/nvidia-current/1/{box.stock}/x86_64/module/nvidia-current.ko", "")
+    box.answers["modinfo"] = "nvidia\n"
+    assert "DKMS does not manage r8125:" in box.mountain("install", "--packages", box.offer()[0])
+
+
+def test_bad_packages(box, tmp_path):
+    (tmp_path / "empty").mkdir()
+    assert "no linux-image" in box.refuses("install", "--packages", tmp_path / "empty")
+    folder, _ = box.offer(without=["mountain-settings"])
+    assert "no mountain-settings" in box.refuses("install", "--packages", folder)
+    (folder / "mountain-settings.deb").write_text("<html>")
+    assert "not a Debian" in box.refuses("install", "--packages", folder)
+
+
+def test_without_root_it_asks_sudo_for_the_same_packages(box, monkeypatch):
+    def execv(_, command):
+        print(command[3:])
+        raise SystemExit(0)
+
+    box.privileged = False
+    monkeypatch.setattr("mountain.programs.find", lambda name: name)
+    monkeypatch.setattr(os, "execv", execv)
+    folder, _ = box.offer()
+    expected = ["-m", "mountain", "install", f"--packages={folder}", "--manual"]
+    assert str(expected) in box.mountain("install", "--packages", folder, "--manual")
+
+
+def test_modules_only_switches_on_what_it_can_and_leaves_grub_alone(box):
+    output = box.mountain("install", "--modules-only", "--packages", box.offer()[0])
+    assert "lacks the download brake" in output
+    assert box.sysctl("net.ipv4.tcp_congestion_control") == "bbr3"
+    assert box.qdiscs["eth0"] == ("fq", "0:")
+    assert not any("grub" in command.split()[0] for command in box.commands)
+
+
+def test_modules_only_refusals(box):
+    enforce_secure_boot(box)
+    assert "DKMS signs with" in refusal(box, "--modules-only")
+    box.start("6.12.6+deb12-amd64")
+    assert "install linux-headers-6.12.6+deb12-amd64" in refusal(box, "--modules-only")
+    box.start("6.1.0-9-amd64")
+    assert "need Linux 6.12" in refusal(box, "--modules-only")
+    box.start("6.12.9-1-mountain")
+    assert "built in" in refusal(box, "--modules-only")
+
+
+def test_uninstall_takes_two_runs_under_a_mountain_kernel(box):
+    before = box.snapshot()
+    release = install(box)
+    box.reboot()
+    box.mountain("confirm")
+    box.mountain("disable", "fq")
+    assert "stays for now" in box.mountain("uninstall")
+    assert f"linux-image-{release}" in box.dpkg
+    assert box.reboot() == box.stock
+    box.mountain("uninstall")
+    assert box.snapshot() == before
+    assert "not installed" in box.mountain("uninstall")
+
+
+def test_uninstall_keeps_the_only_kernel(on_trial):
+    on_trial.path(f"/boot/vmlinuz-{on_trial.stock}").unlink()
+    assert "only kernel" in on_trial.refuses("uninstall")

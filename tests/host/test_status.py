@@ -1,0 +1,75 @@
+import json
+import subprocess
+import sys
+
+from mountain.host import profile
+
+
+def states(box):
+    parts = box.status()["parts"]
+    return {name: sum(p[k] for k in ("present", "active", "working")) for name, p in parts.items()}
+
+
+def test_it_runs_on_this_machine():
+    command = [sys.executable, "-m", "mountain", "status", "--json"]
+    status = json.loads(subprocess.check_output(command))
+    assert isinstance(status["mountain_kernel"], bool)
+    assert set(status["parts"]) == {*profile.SWITCHES, "lossy"}
+
+
+def test_a_stock_kernel_without_root(box):
+    box.privileged = False
+    status = box.status()
+    assert status["mountain_kernel"] is False
+    assert not any(states(box).values())
+    assert all("mountain install" in part["advice"] for part in status["parts"].values())
+
+
+def test_a_stock_kernel_with_our_modules(box):
+    box.put("/proc/net/mountain", "bbr3_engaged 2\nrx_engaged 0\n")
+    box.put("/sys/module/mountain/initstate", "live")
+    box.put("/proc/sys/net/ipv4/tcp_available_congestion_control", "cubic bbr3")
+    assert box.status()["mountain_kernel"] is False
+    assert (states(box)["bbr3"], states(box)["download-brake"]) == (1, 0)
+
+
+def test_parts_go_from_present_to_active_to_working(ours):
+    assert ours.status()["mountain_kernel"] is True
+    names = ("bbr3", "fq", "download-brake", "napi", "ecmp", "lossy")
+    assert states(ours) == dict(zip(names, (1, 1, 2, 3, 1, 1), strict=True))
+    profile.plan_apply(ours).carry_out()
+    assert states(ours) == dict(zip(names, (2, 3, 2, 3, 2, 1), strict=True))
+    ours.put(
+        "/proc/net/mountain",
+        "bbr3_engaged 3\nrx_engaged 1200\nrx_holding 2\nnapi_threads_made 1\n"
+        "ecmp_new_flows 9\necmp_steered 4\nlossy_connections 1\nlater_counter 5\n",
+    )
+    assert set(states(ours).values()) == {3}
+    assert "braked 1,200 times; holding 2 downloads now" in ours.mountain("status")
+
+
+def test_what_is_off_says_how_to_switch_it_on(ours):
+    ours.mountain("disable")
+    for name in profile.SWITCHES:
+        part = ours.status()["parts"][name]
+        assert not part["active"]
+        assert f"mountain enable {name}" in part["advice"]
+    ours.start(ours.release, "mountain=off")
+    assert ours.status()["parts"]["bbr3"]["advice"] == "boot without mountain=off"
+
+
+def test_the_download_brake_needs_timestamps(ours):
+    ours.put("/proc/sys/net/ipv4/tcp_timestamps", 0)
+    assert "tcp_timestamps" in ours.status()["parts"]["download-brake"]["advice"]
+
+
+def test_other_causes_of_jitter(box):
+    assert box.status()["jitter"] == []
+    box.path("/sys/class/net/eth0/phy80211").mkdir()
+    box.answers["iw dev eth0 get"] = "Power save: on\n"
+    box.answers["iw dev eth0 link"] = "\tfreq: 5180\n\tsignal: -78 dBm\n"
+    box.put("/proc/pressure/cpu", "some avg10=1.00 avg60=41.50 avg300=2.00 total=9")
+    causes = [each["cause"] for each in box.status()["jitter"]]
+    assert len(causes) == 3
+    for cause, words in zip(causes, ("power saving", "-78 dBm", "41.50%"), strict=True):
+        assert words in cause
