@@ -11,7 +11,7 @@ from mountain.errors import MountainError
 
 # Each is a module here with a `command`. They import their heavy libraries late.
 _COMMANDS = (
-    *("bench", "build", "cache", "lab", "lossy", "patch", "paths", "report"),
+    *("bench", "build", "cache", "hotlist", "lab", "layout", "lossy", "patch", "paths", "report"),
     *("confirm", "disable", "enable", "install", "status", "uninstall"),
 )
 

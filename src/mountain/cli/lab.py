@@ -76,6 +76,8 @@ def list_(as_json: bool) -> None:
                 click.echo(click.wrap_text(f"variants: {', '.join(variants)}", 79, indent, indent))
     if as_json:
         click.echo(json.dumps({"scenarios": rows}, indent=2))
+    else:
+        click.echo(f"{'nat':13}Instructions that a NAT router spends on a packet, for git bisect.")
 
 
 @command.command("run")
@@ -105,6 +107,11 @@ def list_(as_json: bool) -> None:
     help="Save results here; an interrupted run resumes.  [default: runs/DATE-TIME]",
 )
 @click.option("--jobs", type=click.IntRange(1), help="Guests at a time.  [default: one per core]")
+@click.option(
+    "--max-instructions",
+    type=click.FloatRange(0, min_open=True),
+    help="For nat: the most that a packet may cost.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the report and thresholds as JSON.")
 @_kernel_options
 def run_(
@@ -116,6 +123,7 @@ def run_(
     traces: tuple[Path, ...],
     out: Path | None,
     jobs: int | None,
+    max_instructions: float | None,
     as_json: bool,
     **kernel: Any,
 ) -> None:
@@ -124,6 +132,11 @@ def run_(
     A SCENARIO is a shipped name or a TOML file, with an optional :VARIANT or :all.
     Exits with 3 if a threshold is missed.
     """
+    if "nat" in specs or max_instructions:
+        from mountain.cli import lab_nat
+
+        lab_nat.run(click.get_current_context())
+
     from mountain.cli import lab_output
     from mountain.lab import catalog, expect, run
 

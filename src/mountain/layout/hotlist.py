@@ -1,0 +1,88 @@
+"""Read a list of hot functions, and make one from traces."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from mountain import paths
+from mountain.build import Kernel
+from mountain.errors import MountainError
+from mountain.layout.symbols import Function, Image, binutil
+from mountain.layout.trace import Trace
+
+# As in net/mountain/layout/list.awk.
+_ENTRY = re.compile(r"\w[\w./-]*\.[cS]\s+([A-Za-z_]\w*)", re.ASCII)
+_DEFINED = re.compile(r"^vmlinux\.a:(\S+)\.o:\w+ (\w+) [tTwW] (\S+)$", re.MULTILINE)
+_HEADER = """\
+# SPDX-License-Identifier: GPL-2.0-only
+# Hot functions in link order, from "mountain hotlist" on Linux {release}.
+"""
+
+
+def shipped() -> Path:
+    return paths.kernel_dir() / "files/net/mountain/layout/hot.list"
+
+
+def read(path: Path) -> list[str]:
+    """The functions' names."""
+    names = []
+    for number, line in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1):
+        if entry := line.partition("#")[0].strip():
+            if not (found := _ENTRY.fullmatch(entry)):
+                raise MountainError(f"{path}:{number}: expected a source file and a function")
+            names.append(found[1])
+    return list(dict.fromkeys(names))
+
+
+def listed(image: Image, names: Iterable[str]) -> list[Function]:
+    """With gcc's versions of them. Of namesakes, the placed ones if there are any."""
+    by_name: dict[str, list[Function]] = {name: [] for name in names}
+    for function in image.functions.values():
+        if function.name in by_name and ".cold" not in function.symbol:
+            by_name[function.name].append(function)
+    return [
+        function
+        for each in by_name.values()
+        for function in list(filter(image.is_placed, each)) or each
+    ]
+
+
+def coverage(trace: Trace, functions: Iterable[Function]) -> float:
+    counts = trace.instructions()
+    return sum(counts[function] for function in set(functions)) / counts.total()
+
+
+def choose(traces: Sequence[Trace], share: float) -> list[Function]:
+    """The busiest functions that make up `share` of each trace, in link order.
+
+    That is the order in which they first run, so that code which runs together lies together and
+    cannot evict itself. It is taken from the middle of the trace on, to put the steady state first.
+    """
+    chosen = set()
+    order: list[Function | None] = []
+    for trace in traces:
+        counts = trace.instructions()
+        wanted = share * counts.total()
+        for function, count in counts.most_common():
+            if wanted > 0 and function and ".cold" not in function.symbol:
+                chosen.add(function)
+                wanted -= count
+        middle = len(trace.order) // 2
+        firsts = dict.fromkeys(trace.order[middle:] + trace.order[:middle])
+        order += (trace.blocks[index].function for index in firsts)
+    return [function for function in dict.fromkeys(order) if function and function in chosen]
+
+
+def text(functions: Iterable[Function], kernel: Kernel) -> str:
+    symbols = binutil("nm", "-AS", "--defined-only", "vmlinux.a", folder=kernel.build_dir)
+    stems: dict[tuple[str, int], list[str]] = {}
+    for stem, size, symbol in _DEFINED.findall(symbols):
+        stems.setdefault((symbol, int(size, 16)), []).append(stem)
+    lines = []
+    for function in functions:
+        file = function.key.partition("@")[2].rstrip("'")
+        for stem in stems.get((function.symbol, function.size), ()):
+            source = stem + (".S" if (kernel.source_dir / f"{stem}.S").exists() else ".c")
+            if not file or Path(file).stem == Path(stem).name:
+                lines.append(f"{source:47} {function.name}\n")
+    return _HEADER.format(release=kernel.release) + "".join(dict.fromkeys(lines))
