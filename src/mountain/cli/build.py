@@ -8,6 +8,7 @@ from click.core import ParameterSource
 
 from mountain.build import FLAVOURS, build_kernel, host_debs, kernel_debs
 from mountain.cli import plans
+from mountain.layout import builds
 
 
 @click.command("build")
@@ -25,6 +26,13 @@ from mountain.cli import plans
     type=click.Path(file_okay=False, path_type=Path),
     help="With --deb: copy the packages into this folder.",
 )
+@click.option("--stable-layout", is_flag=True, help="Link the forwarding path at a fixed place.")
+@click.option(
+    "--shuffle",
+    type=click.IntRange(1, builds.MAX_SEED),
+    metavar="SEED",
+    help="Link the forwarding path in a random order, to tell a real change from luck.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the release and all paths as JSON.")
 @click.pass_context
 def command(
@@ -36,13 +44,18 @@ def command(
     localmod: bool,
     modules_only: bool,
     out: Path | None,
+    stable_layout: bool,
+    shuffle: int | None,
     as_json: bool,
 ) -> None:
     """Patch and compile Linux, and print the path of the lab's image or of each package."""
     if not deb:
         if config or localmod or modules_only or out:
             raise click.UsageError("--config, --localmod, --modules-only and --out need --deb")
-        kernel = build_kernel(flavour, source)
+        if stable_layout or shuffle:
+            kernel = builds.with_layout(flavour, source, shuffle)
+        else:
+            kernel = build_kernel(flavour, source)
         click.echo(json.dumps(asdict(kernel), indent=2, default=str) if as_json else kernel.image)
         return
     if context.get_parameter_source("flavour") is not ParameterSource.DEFAULT:
