@@ -1,0 +1,30 @@
+"""Measure the figures of docs/layout.md, and exit with 1 if a target is missed."""
+
+from functools import partial
+
+import click
+
+from layout_bench import bisection, ports, stability
+from layout_bench.tree import Tree
+from mountain.errors import MountainError
+
+PARTS = {
+    "stability": stability.measure,
+    "bisection": bisection.measure,
+    **{name: partial(ports.measure, name=name) for name in ports.RECIPES},
+}
+
+
+@click.command(help=__doc__)
+@click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
+def main(parts: tuple[str, ...]) -> None:
+    missed = False
+    try:
+        tree = Tree()
+        for part in parts or PARTS:
+            for target, met in PARTS[part](tree):
+                click.echo(f"{'met   ' if met else 'MISSED'} {target}")
+                missed |= not met
+    except MountainError as error:
+        raise click.ClickException(str(error)) from error
+    raise SystemExit(missed)
