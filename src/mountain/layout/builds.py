@@ -36,7 +36,7 @@ def derive(base: Kernel, name: str, options: str) -> Kernel:
         _start_from(base.build_dir, build.build_dir)
         _configure(build, _fragments(recipe, options), (base.build_dir / ".config").read_text())
         build.compile(f"Compiling the {name} kernel")
-        image = images.store(build.build_dir / recipe.product, name, strip=False)
+        image = images.store(build.build_dir / recipe.product, name, build.modules(), strip=False)
     return replace(base, image=image, build_dir=build.build_dir, release=build.release())
 
 
