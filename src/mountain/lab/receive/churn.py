@@ -32,7 +32,9 @@ def run(machine: Machine, nic: str, steps: Sequence[str]) -> dict[str, float]:
     needed |= {"wg": "wireguard-tools"} if "wireguard" in steps else {}
     needed |= {"iw": "iw"} if "wifi" in steps else {}
     programs.require(needed)
-    machine = replace(wire.attach(machine, nic), cpus=4)
+    # Powering off reads the host's files, which are gone after a suspend.
+    suspends = "suspend_and_resume" in steps
+    machine = replace(wire.attach(machine, nic), cpus=4, awaits_power_off=not suspends)
     script = [wire.setup(), _SCRIPT.read_text(), f"./receive {_TRAFFIC_MS} blast &"]
     script += ["stream=$!", _AWAIT_STREAM, "kill -STOP $stream", f"reach {wire.PEER}"]
     script += [f"kill -0 $stream\nstep={step}\necho step $step\n{step}" for step in steps]
