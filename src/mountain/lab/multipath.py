@@ -86,6 +86,8 @@ class Paths(Network):
                     *self._configure(outer, 0, end),
                     self._default_route(outer),
                     f"{self._default_route(inner)} table {_HOME}",
+                    # With `inner` down, packets would else go back where they came from.
+                    f"route add blackhole default table {_HOME} metric 9999",
                     f"rule add iif {outer} table {_HOME}",
                 ],
             )
