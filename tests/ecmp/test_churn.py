@@ -32,8 +32,7 @@ def churn(machine, work, ending):
 
 
 def test_churn_leaves_no_warning_or_leak(debug_machine, tmp_path):
-    # The script reports once a round, which takes this kernel many minutes.
-    churn(replace(debug_machine, cpus=4, virtual_time=False, silence_s=1800), tmp_path, SCAN)
+    churn(replace(debug_machine, cpus=4, virtual_time=False, silence_s=900), tmp_path, SCAN)
     assert (tmp_path / "leaks").read_text() == ""
 
 

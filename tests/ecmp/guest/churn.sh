@@ -40,20 +40,23 @@ settings() { # namespace, NAME=VALUE under /proc/sys/net
 	ip netns exec "$node" $bb sh -ec 'for s; do echo "${s#*=}" >"/proc/sys/net/${s%=*}"; done' - "$@"
 }
 
-traffic() { # namespace
+# Behind the script in priority: on the debug kernel this alone can fill four emulated CPUs.
+traffic() ( # namespace
+	read -r self _ </proc/self/stat
+	$bb renice 19 -p "$self"
 	for target in 10.0.9.9 fd00:9::9; do
-		ip netns exec "$1" $bb ping -q -i 0.05 $target >/dev/null 2>&1 &
+		ip netns exec "$1" $bb ping -q -i 0.2 $target >/dev/null 2>&1 &
 		ip netns exec "$1" bash -c "
 			exec 4<>/run/tmp/never; exec 3<>/dev/udp/$target/9
 			while :; do
 				echo >&3; echo >/dev/udp/$target/9; echo >/dev/udp/$target/10
-				read -rt 0.05 -u 4
+				read -rt 0.2 -u 4
 			done" 2>/dev/null &
 		ip netns exec "$1" bash -c "
 			exec 4<>/run/tmp/never
-			while :; do echo >/dev/tcp/$target/9; read -rt 0.1 -u 4; done" 2>/dev/null &
+			while :; do echo >/dev/tcp/$target/9; read -rt 0.4 -u 4; done" 2>/dev/null &
 	done
-}
+)
 
 end() { # namespace
 	# shellcheck disable=SC2046
@@ -98,6 +101,7 @@ for round in $($bb seq $rounds); do
 	routes router 3
 	sleep 2
 
+	echo "churn: groups"
 	ip -n router -batch - <<-END
 		nexthop add id 1 via 10.0.1.2 dev up1
 		nexthop add id 3 via 10.0.3.2 dev up3
@@ -140,6 +144,7 @@ for round in $($bb seq $rounds); do
 	settings router mountain/ecmp=1 "ipv4/fib_multipath_hash_policy=$((round % 2))"
 
 	# A namespace goes while it has flows, hops and an upkeep.
+	echo "churn: a namespace"
 	ip netns add passing
 	cable up4 4 isp passing
 	cable up5 5 isp passing

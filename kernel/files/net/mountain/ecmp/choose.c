@@ -6,6 +6,7 @@
  */
 #include <linux/random.h>
 #include <net/ipv6_stubs.h>
+#include <net/l3mdev.h>
 
 #include "ecmp.h"
 #include "group.h"
@@ -256,6 +257,17 @@ static int draw(struct lookup *lookup, struct offer *offer, int hashed, u32 cost
 	}
 }
 
+/* Before it has a port, each connection to a server has the same hash. This one stands in: its
+ * steps spread connections over the hops more evenly than chance would.
+ */
+static u32 next_turn(const struct lookup *lookup)
+{
+	atomic_t *turn = &ecmp_net(lookup->net)->turn;
+	u32 hash = lookup->query ? atomic_read(turn) : atomic_add_return(GOLDEN_RATIO_32, turn);
+
+	return (hash >> 1) ?: 1;
+}
+
 /* The hop for a new flow, which the hash gives to @hashed. @pair is NULL if there are none. */
 static struct ecmp_hop *place(struct lookup *lookup, struct offer *offer, int hashed,
 			      const struct ecmp_key *key, const struct ecmp_key *pair,
@@ -269,9 +281,8 @@ static struct ecmp_hop *place(struct lookup *lookup, struct offer *offer, int ha
 		if (reach(lookup, hop))
 			return hop;
 	}
-	/* Before it has a port, each connection to a server has the same hash. */
 	if (!pair && ecmp_has_ports(ecmp_protocol(key->kind)) && !key->ports.source) {
-		int index = index_in(offer, pick(lookup, (get_random_u32() >> 1) ?: 1));
+		int index = index_in(offer, pick(lookup, next_turn(lookup)));
 
 		hashed = index < 0 ? hashed : index;
 	}
@@ -308,6 +319,9 @@ static noinline_for_stack bool choose_for_unknown(struct lookup *lookup,
 	u32 hash;
 
 	if (!ecmp_setting(ns, ECMP_ON) || !hops_are_plain(&lookup->group))
+		return false;
+	/* A key does not tell VRFs apart, and they may share addresses. */
+	if (lookup->skb && lookup->skb->dev && l3mdev_master_ifindex_rcu(lookup->skb->dev))
 		return false;
 	if (!ecmp_has_room(ns) || !make_offer(ns, lookup, &offer)) {
 		if (!lookup->query)
@@ -471,33 +485,40 @@ static noinline bool forward4_slowly(struct net *net, struct sk_buff *skb, struc
 	return ecmp_parse(skb, 0, &packet) && choose(&lookup, &packet);
 }
 
+/* Apart from the search, so that a flow past the table's bound saves no registers for it. */
+static noinline bool forward4_known(struct net *net, struct sk_buff *skb, struct fib_result *res,
+				    struct flow_keys *keys, struct ecmp_flow *flow)
+{
+	struct ecmp_hop *hop;
+
+	fib_select_multipath(res, READ_ONCE(flow->hash));
+	hop = rcu_dereference(flow->hop);
+	if (unlikely(!ecmp_hop_is_nhc(hop, res->nhc)))
+		return forward4_slowly(net, skb, res, keys);
+	IPCB(skb)->flags |= MOUNTAIN_ECMP_COUNTED;
+	ecmp_plain_sent(flow, hop, skb, 0);
+	if (unlikely(test_bit(ECMP_MIRRORED, &flow->state)))
+		ecmp_watch_reply(net, skb, 0);
+	return true;
+}
+
 bool __mountain_ecmp_forward4(struct net *net, struct sk_buff *skb, struct fib_result *res,
 			      struct flow_keys *keys)
 {
-	const struct tcphdr *tcp;
 	struct ecmp_flow *flow;
-	struct ecmp_hop *hop;
 	struct ecmp_key key;
 
 	/* Proxy ARP looks routes up too. */
 	if (unlikely(skb->protocol != htons(ETH_P_IP)))
 		return false;
-	if (unlikely(!is_arriving(skb) || !ecmp_plain_key(skb, 0, &key, &tcp)))
+	if (unlikely(!is_arriving(skb) || !ecmp_plain_key(skb, 0, &key)))
 		return forward4_slowly(net, skb, res, keys);
 	flow = ecmp_find_hashed(net, &key, ecmp_hash(net, &key));
 	if (!flow && overflows(net, skb, &IPCB(skb)->flags))
 		return false;
 	if (unlikely(!flow || !is_ready(flow)))
 		return forward4_slowly(net, skb, res, keys);
-	fib_select_multipath(res, READ_ONCE(flow->hash));
-	hop = rcu_dereference(flow->hop);
-	if (unlikely(!ecmp_hop_is_nhc(hop, res->nhc)))
-		return forward4_slowly(net, skb, res, keys);
-	IPCB(skb)->flags |= MOUNTAIN_ECMP_COUNTED;
-	ecmp_plain_sent(flow, hop, skb, &key, tcp);
-	if (unlikely(test_bit(ECMP_MIRRORED, &flow->state)))
-		ecmp_watch_reply(net, skb, 0);
-	return true;
+	return forward4_known(net, skb, res, keys, flow);
 }
 
 bool __mountain_ecmp_local4(struct net *net, struct fib_result *res, struct flowi4 *fl4,
@@ -549,41 +570,49 @@ static noinline bool select6_slowly(struct net *net, struct fib6_result *res, st
 	return chosen;
 }
 
-bool __mountain_ecmp_select6(struct net *net, struct fib6_result *res, struct flowi6 *fl6,
-			     int oif, const struct sk_buff *skb, int strict)
+/* As forward4_known(). A seventh argument would go by the stack, so the flow gives the first. */
+static noinline bool select6_known(struct ecmp_flow *flow, struct fib6_result *res,
+				   struct flowi6 *fl6, int oif, const struct sk_buff *skb,
+				   int strict)
 {
 	struct fib6_info *route = res->f6i;
 	const struct fib_nh_common *nhc;
 	struct fib6_nh *nh = res->nh;
-	const struct tcphdr *tcp;
-	struct ecmp_flow *flow;
 	struct ecmp_hop *hop;
+
+	fl6->mp_hash = READ_ONCE(flow->hash);
+	nhc = pick6(flow->net, res, fl6, oif, skb, strict);
+	fl6->mp_hash = 0;
+	hop = rcu_dereference(flow->hop);
+	if (unlikely(!ecmp_hop_is_nhc(hop, nhc))) {
+		res->f6i = route;
+		res->nh = nh;
+		return select6_slowly(flow->net, res, fl6, oif, skb, strict);
+	}
+	IP6CB(skb)->flags |= MOUNTAIN_ECMP_COUNTED;
+	ecmp_plain_sent(flow, hop, skb, ECMP_V6);
+	if (unlikely(test_bit(ECMP_MIRRORED, &flow->state)))
+		ecmp_watch_reply(flow->net, skb, ECMP_V6);
+	return true;
+}
+
+bool __mountain_ecmp_select6(struct net *net, struct fib6_result *res, struct flowi6 *fl6,
+			     int oif, const struct sk_buff *skb, int strict)
+{
+	struct ecmp_flow *flow;
 	struct ecmp_key key;
 
-	if (route->nh && !nexthop_is_multipath(route->nh))
+	if (unlikely(res->f6i->nh) && !nexthop_is_multipath(res->f6i->nh))
 		return false;
 	if (unlikely(!skb || !is_arriving(skb) || fl6->mp_hash ||
-		     !ecmp_plain_key(skb, ECMP_V6, &key, &tcp)))
+		     !ecmp_plain_key(skb, ECMP_V6, &key)))
 		return select6_slowly(net, res, fl6, oif, skb, strict);
 	flow = ecmp_find_hashed(net, &key, ecmp_hash(net, &key));
 	if (!flow && overflows(net, skb, &IP6CB(skb)->flags))
 		return false;
 	if (unlikely(!flow || !is_ready(flow)))
 		return select6_slowly(net, res, fl6, oif, skb, strict);
-	fl6->mp_hash = READ_ONCE(flow->hash);
-	nhc = pick6(net, res, fl6, oif, skb, strict);
-	fl6->mp_hash = 0;
-	hop = rcu_dereference(flow->hop);
-	if (unlikely(!ecmp_hop_is_nhc(hop, nhc))) {
-		res->f6i = route;
-		res->nh = nh;
-		return select6_slowly(net, res, fl6, oif, skb, strict);
-	}
-	IP6CB(skb)->flags |= MOUNTAIN_ECMP_COUNTED;
-	ecmp_plain_sent(flow, hop, skb, &key, tcp);
-	if (unlikely(test_bit(ECMP_MIRRORED, &flow->state)))
-		ecmp_watch_reply(net, skb, ECMP_V6);
-	return true;
+	return select6_known(flow, res, fl6, oif, skb, strict);
 }
 EXPORT_SYMBOL_GPL(__mountain_ecmp_select6);
 #endif

@@ -27,7 +27,7 @@
 /* After 10 s without a sample, an average halves every 11 s. */
 #define FRESH_TICKS	(10 * MSEC_PER_SEC / ECMP_TICK_MS)
 #define FADE_DIVISOR	32
-/* A peak halves in 2.6 s, which bridges the teeth of a loss-based sender's queue. */
+/* Peaks and spikes halve in 2.6 s, which bridges the teeth of a loss-based sender's queue. */
 #define PEAK_DIVISOR	8
 
 /* As in TCP's timeout, and about what a jitter buffer holds. */
@@ -74,10 +74,26 @@ static void fold_batch(u32 *average, struct ecmp_batch *batch, u64 sum, u32 k)
 	}
 }
 
+static u32 wait_us(const struct ecmp_figures *figures)
+{
+	return READ_ONCE(figures->delay_us) + JITTER_FACTOR * READ_ONCE(figures->jitter_us);
+}
+
+/* This falls with the figures, but rises behind them. Beside a calm hop, the first tick's part is
+ * enough to be shunned. Between busy hops, a spike has passed before flows could be moved by it.
+ */
+static u32 lasting_wait_us(const struct ecmp_figures *figures)
+{
+	u32 us = wait_us(figures);
+
+	return us - min(us, READ_ONCE(figures->spike_us));
+}
+
 /* One tick, during which the hop carried @load_kbit. */
 void ecmp_fold(struct ecmp_figures *figures, struct ecmp_samples *samples, u32 load_kbit, u32 k)
 {
 	u64 unanswered = samples->handshakes.sum;
+	u32 lasting_us = lasting_wait_us(figures);
 	u32 above_us;
 
 	WRITE_ONCE(figures->swing_kbit,
@@ -88,6 +104,8 @@ void ecmp_fold(struct ecmp_figures *figures, struct ecmp_samples *samples, u32 l
 	WRITE_ONCE(figures->peak_us,
 		   figures->delay_us + above_us - DIV_ROUND_UP(above_us, PEAK_DIVISOR));
 	fold_batch(&figures->jitter_us, &samples->jitter, samples->jitter.sum, k);
+	above_us = max(wait_us(figures), lasting_us) - lasting_us;
+	WRITE_ONCE(figures->spike_us, above_us - DIV_ROUND_UP(above_us, PEAK_DIVISOR));
 	/* Every path loses a packet now and then. */
 	if (unanswered && unanswered < samples->handshakes.count)
 		unanswered--;
@@ -100,8 +118,8 @@ u32 ecmp_own_cost_us(const struct ecmp_figures *figures, u32 link_us)
 {
 	u32 per_mille = READ_ONCE(figures->unanswered_ppm) / 1000;
 
-	return READ_ONCE(figures->delay_us) + JITTER_FACTOR * READ_ONCE(figures->jitter_us) +
-	       per_mille * per_mille * (SILENCE_US / ECMP_MILLION) + link_us;
+	return lasting_wait_us(figures) + per_mille * per_mille * (SILENCE_US / ECMP_MILLION) +
+	       link_us;
 }
 
 static u64 strain(const struct ecmp_option *option)

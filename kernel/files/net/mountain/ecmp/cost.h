@@ -15,7 +15,7 @@
 #define ECMP_MILLION		1000000
 #define ECMP_FULL_APPEAL	65536
 
-/* Moving averages, but for the last two. */
+/* Moving averages, but for the last three. */
 struct ecmp_figures {
 	u32 load_kbit;		/* both directions */
 	u32 swing_kbit;		/* the load's distance from its average */
@@ -24,6 +24,7 @@ struct ecmp_figures {
 	u32 unanswered_ppm;	/* of handshakes */
 	u32 nearest_us;		/* the least RTT to anywhere; 0 until there is one */
 	u32 peak_us;		/* the delay's last high, sinking back to it */
+	u32 spike_us;		/* what delay and jitter cost, but is too new to count */
 };
 
 /* Samples that wait to enter an average together. */

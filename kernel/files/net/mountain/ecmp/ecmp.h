@@ -53,6 +53,7 @@ struct ecmp_net {
 	struct net *net;
 	struct mountain_counters __percpu *counters;
 	struct xarray links;			/* their costs, by interface index */
+	atomic_t turn;				/* of connections that have no port yet */
 
 	/* Until then, a flow that we do not know may be a live one. See newness.c. */
 	u32 wary_until_s;
@@ -136,7 +137,7 @@ enum ecmp_flow_bit {
 /* 128 bytes on a 64-bit machine. */
 struct ecmp_flow {
 	struct hlist_node node;
-	const struct net *net;
+	struct net *net;
 	union ecmp_ports ports;
 	u32 kind;
 	struct in6_addr source, target;		/* IPv4 takes the first word */
@@ -255,6 +256,9 @@ static __always_inline struct ecmp_flow *ecmp_find_hashed(const struct net *net,
 {
 	struct ecmp_flow *flow;
 
+	/* Reading IPv6 addresses again costs less than saving registers to hold them. */
+	if (key->kind & ECMP_V6)
+		barrier();
 	hlist_for_each_entry_rcu(flow, ecmp_bucket(hash), node, lockdep_is_held(&ecmp_lock)) {
 		if (unlikely(flow->ports.both != key->ports.both || flow->net != net ||
 			     flow->kind != key->kind ||
@@ -377,16 +381,16 @@ int ecmp_links_init(void);
 int ecmp_show_init(struct net *net);
 void ecmp_show_exit(struct net *net);
 
-/* Count a packet that leaves by its flow's hop. @tcp is from ecmp_plain_key(). */
+/* Count a packet that leaves by its flow's hop, and has passed ecmp_plain_key() as @kind. */
 static __always_inline void ecmp_plain_sent(struct ecmp_flow *flow, struct ecmp_hop *hop,
-					    const struct sk_buff *skb, const struct ecmp_key *key,
-					    const struct tcphdr *tcp)
+					    const struct sk_buff *skb, u32 kind)
 {
+	const struct tcphdr *tcp = ecmp_plain_header(skb, kind);
 	unsigned long state = READ_ONCE(flow->state);
 
 	this_cpu_add(hop->bytes->out, skb->len);
 	ecmp_touch(flow, skb);
-	if (ecmp_protocol(key->kind) == IPPROTO_TCP &&
+	if (ecmp_protocol(flow->kind) == IPPROTO_TCP &&
 	    unlikely((tcp_flag_word(tcp) & (TCP_FLAG_SYN | TCP_FLAG_FIN | TCP_FLAG_RST)) ||
 		     (state & (BIT(ECMP_OPENING) | BIT(ECMP_ENDED))) ||
 		     (atomic_read(&hop->timings_left) > 0 && !(state & BIT(ECMP_AWAITS_ECHO)))))

@@ -70,15 +70,25 @@ static __always_inline void ecmp_reverse(struct ecmp_key *key)
 	key->ports.both = ror32(key->ports.both, 16);
 }
 
+static __always_inline unsigned int ecmp_plain_size(u32 kind)
+{
+	return kind & ECMP_V6 ? sizeof(struct ipv6hdr) : sizeof(struct iphdr);
+}
+
+/* The transport header of a packet that has passed ecmp_plain_key(). */
+static __always_inline const void *ecmp_plain_header(const struct sk_buff *skb, u32 kind)
+{
+	return skb->data + ecmp_plain_size(kind);
+}
+
 /* The short way to the key of a TCP or UDP packet with nothing unusual about it. False if it
- * takes ecmp_parse(). @kind is a constant, less the protocol. @tcp is valid only for TCP.
+ * takes ecmp_parse(). @kind is a constant, less the protocol.
  * The packet has passed IP's own checks, and its data starts at the IP header.
  */
 static __always_inline bool ecmp_plain_key(const struct sk_buff *skb, u32 kind,
-					   struct ecmp_key *key, const struct tcphdr **tcp)
+					   struct ecmp_key *key)
 {
-	const unsigned int size = kind & ECMP_V6 ? sizeof(struct ipv6hdr) : sizeof(struct iphdr);
-	const unsigned char *header = skb->data + size;
+	const unsigned int size = ecmp_plain_size(kind);
 	u8 protocol;
 
 	if (kind & ECMP_V6) {
@@ -103,9 +113,8 @@ static __always_inline bool ecmp_plain_key(const struct sk_buff *skb, u32 kind,
 			    skb_headlen(skb) < size + sizeof(struct udphdr))) {
 		return false;
 	}
-	key->ports.both = *(const u32 *)header;
+	key->ports.both = *(const u32 *)ecmp_plain_header(skb, kind);
 	key->kind = kind | protocol;
-	*tcp = (const void *)header;
 	return true;
 }
 

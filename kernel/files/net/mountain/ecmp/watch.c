@@ -156,12 +156,12 @@ enum reply { NO_REPLY, PLAIN_REPLY, UNUSUAL };
 static __always_inline enum reply watch_plain_reply(struct net *net, const struct sk_buff *skb,
 						    u32 kind)
 {
-	const struct tcphdr *tcp;
+	const struct tcphdr *tcp = ecmp_plain_header(skb, kind);
 	struct ecmp_flow *flow;
 	struct ecmp_key key;
 	u64 hash;
 
-	if (unlikely(!ecmp_plain_key(skb, kind, &key, &tcp)))
+	if (unlikely(!ecmp_plain_key(skb, kind, &key)))
 		return UNUSUAL;
 	ecmp_reverse(&key);
 	hash = ecmp_hash(net, &key);
@@ -281,19 +281,18 @@ static __always_inline bool may_be_hop(struct net *net, const struct sk_buff *sk
 static __always_inline void watch_own(struct net *net, const struct sk_buff *skb, u32 kind)
 {
 	struct ecmp_flow *flow = NULL;
-	const struct tcphdr *tcp;
 	struct ecmp_key key;
 
 	if (!may_be_hop(net, skb))
 		return;
-	if (likely(ecmp_plain_key(skb, kind, &key, &tcp)))
+	if (likely(ecmp_plain_key(skb, kind, &key)))
 		flow = ecmp_find_hashed(net, &key, ecmp_hash(net, &key));
 	if (likely(flow && !(READ_ONCE(flow->state) & ECMP_UNSETTLED))) {
 		struct ecmp_hop *hop = rcu_dereference(flow->hop);
 		struct way way = way_of(skb, kind);
 
 		if (likely(ecmp_hop_is(hop, way.ifindex, way.family, way.gateway))) {
-			ecmp_plain_sent(flow, hop, skb, &key, tcp);
+			ecmp_plain_sent(flow, hop, skb, kind);
 			return;
 		}
 	}

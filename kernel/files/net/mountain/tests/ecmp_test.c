@@ -236,6 +236,30 @@ static void a_queue_that_has_only_just_drained_is_not_chased(struct kunit *test)
 	expect_share(test, &route, 25, 50);
 }
 
+/* One tick in which the second hop's RTTs are @us above the best. */
+static void delay_second(struct route *route, u32 us)
+{
+	struct ecmp_samples samples = { .delay = { .sum = 8 * us, .count = 8 } };
+
+	ecmp_fold(&route->figures[1], &samples, 0, K);
+}
+
+static void a_spike_moves_flows_only_to_a_calm_hop(struct kunit *test)
+{
+	struct route route;
+	int tick;
+
+	init_route(&route, 1, 1);
+	delay_second(&route, 200 * MS);
+	expect_share(test, &route, 25, 40);
+
+	route.figures[0].jitter_us = 5 * MS;
+	expect_share(test, &route, 480, 510);
+	for (tick = 0; tick < 5; tick++)
+		delay_second(&route, 200 * MS);
+	expect_share(test, &route, 25, 50);
+}
+
 static void a_hop_that_is_ruled_out_gets_nothing(struct kunit *test)
 {
 	struct route route;
@@ -375,7 +399,6 @@ static void both_ways_to_a_key_agree(struct kunit *test)
 	for (i = 0; i < 2000; i++) {
 		u32 kind = i % 2 ? ECMP_V6 : 0;
 		struct ecmp_packet packet;
-		const struct tcphdr *tcp;
 		struct sk_buff *skb;
 		struct ecmp_key key;
 		u8 bytes[80];
@@ -387,7 +410,7 @@ static void both_ways_to_a_key_agree(struct kunit *test)
 		bytes[kind ? 6 : 9] = i % 4 < 2 ? IPPROTO_TCP : IPPROTO_UDP;
 		bytes[kind ? 24 : 16] = 10;
 		skb = new_packet(test, bytes, 40 + i % 41);
-		if (ecmp_plain_key(skb, kind, &key, &tcp)) {
+		if (ecmp_plain_key(skb, kind, &key)) {
 			plain++;
 			KUNIT_EXPECT_TRUE(test, ecmp_parse(skb, kind, &packet));
 			KUNIT_EXPECT_MEMEQ(test, &key, &packet.key, sizeof(key));
@@ -412,6 +435,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(an_idle_hop_gains_nothing_if_far_or_untimed),
 	KUNIT_CASE(noise_on_both_hops_is_tolerated),
 	KUNIT_CASE(a_queue_that_has_only_just_drained_is_not_chased),
+	KUNIT_CASE(a_spike_moves_flows_only_to_a_calm_hop),
 	KUNIT_CASE(a_hop_that_is_ruled_out_gets_nothing),
 	KUNIT_CASE(distance_is_not_delay),
 	KUNIT_CASE(a_longer_route_is_accepted_in_time),
