@@ -35,12 +35,6 @@ _existing = click.Path(exists=True, resolve_path=True, path_type=Path)
 @click.option("--arm", "arms", multiple=True, help="Only this arm of the scenarios; repeatable.")
 @click.option("--repeat", type=click.IntRange(1, 100), default=3, show_default=True)
 @click.option("--out", type=click.Path(path_type=Path), help="Keep trials here, and resume.")
-@click.option(
-    "--stock",
-    type=(_existing, _existing),
-    metavar="IMAGE FOLDER",
-    help="For the part module: a stock kernel for QEMU, and mountain.ko and tcp_lossy.ko for it.",
-)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def main(
     parts: tuple[str, ...],
@@ -48,20 +42,15 @@ def main(
     arms: tuple[str, ...],
     repeat: int,
     out: Path | None,
-    stock: tuple[Path, Path] | None,
     as_json: bool,
 ) -> None:
     """Measure the figures in docs/lossy.md. Exits with 3 if a target is missed."""
-    if "module" in parts and not stock:
-        raise click.ClickException("the part module needs --stock")
-    if not parts and not stock:
-        click.echo("Not measured without --stock: lossy as a module on stock Linux.", err=True)
     figures = []
     try:
         require_engine(user_mode=True)
         machine = Machine(kernel or build_kernel("uml").image, user_mode=True)
         with tempfile.TemporaryDirectory(prefix="mountain-") as scratch:
-            known = _parts(machine, out or Path(scratch), arms, repeat, stock)
+            known = _parts(machine, out or Path(scratch), arms, repeat)
             for part in parts or known:
                 for figure in known[part]():
                     figures.append(figure)
@@ -79,11 +68,7 @@ def main(
 
 
 def _parts(
-    machine: Machine,
-    folder: Path,
-    arms: tuple[str, ...],
-    repeat: int,
-    stock: tuple[Path, Path] | None,
+    machine: Machine, folder: Path, arms: tuple[str, ...], repeat: int
 ) -> dict[str, Callable[[], Iterator[Figure]]]:
     parts: dict[str, Callable[[], Iterator[Figure]]] = {}
     for name, specs in _SCENARIOS.items():
@@ -91,7 +76,5 @@ def _parts(
         parts[name] = partial(scenarios.measure, machine, folder, specs, chosen, repeat)
     parts |= {name: partial(measure, machine, repeat) for name, measure in _SOCKETS.items()}
     parts |= {way: partial(copies.measure, machine, way) for way in copies.WAYS}
-    if stock:
-        loading = scenarios.WithModules(stock[0], modules=stock[1])
-        parts["module"] = partial(scenarios.on_stock, loading, folder / "module", repeat)
+    parts["module"] = partial(scenarios.on_stock, folder / "module", repeat)
     return parts

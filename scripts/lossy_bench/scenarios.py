@@ -1,31 +1,17 @@
 """Figures from the lab's scenarios."""
 
-import shlex
 import statistics
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from lossy_bench.figure import Figure
+from mountain.build.stock import build_stock
 from mountain.lab import catalog, expect, run
 from mountain.lab.vm import Machine
 from mountain.report.stats import goodput_mbit
 
 WORST_RUN_MBIT = 45
 _FULL_RATE = ("lossy", "lossy-far")
-
-
-@dataclass(frozen=True)
-class WithModules(Machine):
-    """A stock kernel that loads lossy from a folder of modules."""
-
-    modules: Path = Path()
-
-    def run(self, script: str, work: Path, **options: Any) -> str:
-        files = (shlex.quote(str(self.modules / f"{m}.ko")) for m in ("mountain", "tcp_lossy"))
-        loading = "".join(f"/run/busybox insmod {file}\n" for file in files)
-        return super().run(loading + script, work, **options)
 
 
 def measure(
@@ -60,7 +46,9 @@ def measure(
                 yield Figure(f"{name}, {arm}: worst run, Mbit/s", min(rates), WORST_RUN_MBIT)
 
 
-def on_stock(machine: WithModules, folder: Path, repeats: int) -> Iterator[Figure]:
+def on_stock(folder: Path, repeats: int) -> Iterator[Figure]:
     """The targets are for the patched kernel, so these figures are only stated."""
+    kernel = build_stock("uml", ["CONFIG_MOUNTAIN", "CONFIG_MOUNTAIN_LOSSY"])
+    machine = Machine(kernel.image, user_mode=True)
     for figure in measure(machine, folder, ["lossy"], ["lossy-both"], repeats):
         yield Figure(f"module on stock Linux, {figure.name}", figure.value)
