@@ -19,6 +19,9 @@ ALL_STEPS = (*LAB_STEPS, "gre", "vxlan", "wireguard", "wifi", "suspend_and_resum
 
 _SCRIPT = Path(__file__).parents[1] / "guest" / "churn.sh"
 _TRAFFIC_MS = 3_600_000
+# e1000e leaves this chip receiving while it shuts it down, and waits until a poll finds the ring
+# empty. Under a stream that it cannot keep up with, that is never, on softirq too.
+_STREAMS = {"virtio": "blast", "e1000e": "blast=2"}
 _AWAIT_STREAM = """
 until read -r seen </sys/class/net/eth0/statistics/rx_packets && [ "$seen" -gt 20 ]; do
     kill -0 $stream
@@ -35,7 +38,7 @@ def run(machine: Machine, nic: str, steps: Sequence[str]) -> dict[str, float]:
     # Powering off reads the host's files, which are gone after a suspend.
     suspends = "suspend_and_resume" in steps
     machine = replace(wire.attach(machine, nic), cpus=4, awaits_power_off=not suspends)
-    script = [wire.setup(), _SCRIPT.read_text(), f"./receive {_TRAFFIC_MS} blast &"]
+    script = [wire.setup(), _SCRIPT.read_text(), f"./receive {_TRAFFIC_MS} {_STREAMS[nic]} &"]
     script += ["stream=$!", _AWAIT_STREAM, "kill -STOP $stream", f"reach {wire.PEER}"]
     script += [f"kill -0 $stream\nstep={step}\necho step $step\n{step}" for step in steps]
     with tempfile.TemporaryDirectory(prefix="mountain-") as name:

@@ -9,7 +9,7 @@
 
 #define BATCH	64
 
-static int flood_fd = -1;
+static int flood_fd = -1, blast_rest;
 static char buffer[128 << 10];
 
 static struct sockaddr_in host(void)
@@ -86,12 +86,20 @@ void add_reader(const char *unused)
 	start_task(read_flood, 0, false);
 }
 
-/* UDP as fast as the peer can send it, whatever becomes of the link. */
+/* UDP as fast as the peer can send it, whatever becomes of the link. After each batch
+ * it rests for blast_rest times as long as that took.
+ */
 static void *blast(void *fd)
 {
-	for (;;)
-		if (send((intptr_t)fd, buffer, 18, 0) < 0 && errno != ECONNREFUSED)
-			sleep_until(now() + MS);
+	for (;;) {
+		int64_t start = now();
+
+		for (int i = 0; i < BATCH; i++)
+			if (send((intptr_t)fd, buffer, 18, 0) < 0 && errno != ECONNREFUSED)
+				sleep_until(now() + MS);
+		if (blast_rest)
+			sleep_until(now() + blast_rest * (now() - start));
+	}
 	return NULL;
 }
 
@@ -99,12 +107,13 @@ static void *blast(void *fd)
  * tunnel would flip. QEMU's parallel CPUs can run a stale translation of code
  * that is being patched, and the guest then dies of an int3.
  */
-void add_blast(const char *unused)
+void add_blast(const char *rest)
 {
 	int fd = peer_socket(SOCK_DGRAM), on = 1;
 
 	must(setsockopt(fd, SOL_SOCKET, SO_TIMESTAMP, &on, sizeof(on)), "SO_TIMESTAMP");
 	must(setsockopt(fd, SOL_UDP, UDP_GRO, &on, sizeof(on)), "UDP_GRO");
+	blast_rest = atoi(rest);
 	start_task(blast, fd, false);
 }
 
