@@ -53,7 +53,8 @@ def measure(tree: Tree) -> Iterator[tuple[str, bool]]:
     click.echo("|---|--:|--:|--:|--:|")
     for change, options in _changes(tree):
         plain = builds.as_it_stands(tree.path, "nat", options)
-        stable = builds.as_it_stands(tree.path, "stable", options + builds.STABLE, start_from=plain)
+        more = options + builds.stable_options()
+        stable = builds.as_it_stands(tree.path, "stable", more, start_from=plain)
         for side, kernel in (("without", plain), ("with", stable)):
             image, before = Image(kernel.image), history[side][-1:]
             history[side].append(image)

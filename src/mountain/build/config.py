@@ -11,6 +11,8 @@ from mountain.build import kbuild
 from mountain.errors import MountainError
 
 FRAGMENTS = ("mountain.config", "deb.config")
+# These need gcc and GNU ld. Unless they were asked for, a kernel is built without them.
+_OPTIONAL = {"CONFIG_MOUNTAIN_STABLE_LAYOUT", "CONFIG_MOUNTAIN_LAYOUT_SHUFFLE"}
 
 # What --localmod keeps although it is not loaded now, as prefixes of Kconfig files' paths.
 # USB disks also need SCSI, webcams the media core, and Wi-Fi and VPNs their ciphers.
@@ -51,20 +53,24 @@ def read(path: Path) -> dict[str, str]:
     return found
 
 
-def configure(build: kbuild.Kbuild, base: dict[str, str], *, localmod: bool = False) -> list[str]:
-    """Write .config, and name the options of `base` that this Linux could not keep."""
+def configure(
+    build: kbuild.Kbuild, base: dict[str, str], *, localmod: bool = False, more: str = ""
+) -> list[str]:
+    """Write .config, and name the options that this Linux could not keep."""
     config = build.build_dir / ".config"
     lines = (f"# {key} is not set" if to == "n" else f"{key}={to}" for key, to in base.items())
     config.write_text("".join(f"{line}\n" for line in lines))
     fragments = {name: (paths.kernel_dir() / "config" / name).read_text() for name in FRAGMENTS}
-    build.merge(fragments)
+    fragments["more.config"] = more
+    optional = _OPTIONAL - kbuild.options(more).keys()
+    build.merge(fragments, optional)
     kept, ours = kbuild.options(config.read_text()), kbuild.options("\n".join(fragments.values()))
     if localmod:
         build.make("configuring", "localmodconfig", f"LMC_KEEP={':'.join(_KEPT)}")
-        build.merge(fragments)
+        build.merge(fragments, optional)
     return [
         key
-        for key, to in base.items()
+        for key, to in (base | ours).items()
         if to in ("y", "m") and kept.get(key, "n") == "n"
-        if key not in ours and not _DETECTED.match(key)
+        if not _DETECTED.match(key)
     ]

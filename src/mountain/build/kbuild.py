@@ -3,7 +3,7 @@
 import os
 import re
 import subprocess
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -94,8 +94,8 @@ class Kbuild:
         self.make("configuring", "tinyconfig")
         self.merge(fragments)
 
-    def merge(self, fragments: Mapping[str, str]) -> None:
-        """Lay fragments over the present .config, and fail unless all their options hold."""
+    def merge(self, fragments: Mapping[str, str], optional: Collection[str] = ()) -> None:
+        """Lay fragments over the present .config, and fail unless all but `optional` hold."""
         # merge_config.sh splits paths at spaces, so it gets copies with plain names.
         for name, text in fragments.items():
             (self.build_dir / name).write_text(text)
@@ -104,6 +104,7 @@ class Kbuild:
         self.make("configuring", "olddefconfig")
 
         wanted = options("\n".join(fragments.values()))
+        wanted = {key: to for key, to in wanted.items() if key not in optional}
         actual = options((self.build_dir / ".config").read_text())
         if lost := [f"{key}={to}" for key, to in wanted.items() if actual.get(key, "n") != to]:
             raise MountainError(

@@ -29,6 +29,7 @@ class Request:
     source: Path | None = None
     config: Path | None = None
     localmod: bool = False
+    more: str = ""  # a last fragment, all of which must hold
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def build(request: Request) -> list[Path]:
     """The packages, from the cache if this source and configuration were built before."""
     source, base = inputs(request)
     with cache.locked():
-        ready = configure(source, base, localmod=request.localmod)
+        ready = configure(source, base, localmod=request.localmod, more=request.more)
         compiler = cache.identity(Path(programs.require({"gcc": "gcc"})["gcc"]))
         entry = cache.folder("packages", cache.digest(source.state, ready.options, compiler))
         done = cache.Stamp(entry / "built.stamp")
@@ -70,7 +71,12 @@ def inputs(request: Request) -> tuple[Source, dict[str, str]]:
 
 
 def configure(
-    source: Source, base: dict[str, str], *, localmod: bool = False, name: str = "deb"
+    source: Source,
+    base: dict[str, str],
+    *,
+    localmod: bool = False,
+    more: str = "",
+    name: str = "deb",
 ) -> Configured:
     """Hold the cache's lock."""
     source.prepare()
@@ -79,12 +85,12 @@ def configure(
     tree = kbuild.Kbuild(source.tree, entry / "out", _FLAVOUR)
     tree.build_dir.mkdir(exist_ok=True)
     with progress.step("Configuring the kernel"):
-        lost = config.configure(tree, base, localmod=localmod)
+        lost = config.configure(tree, base, localmod=localmod, more=more)
     if lost:
-        more = f" and {len(lost) - _LOST_SHOWN} more" if len(lost) > _LOST_SHOWN else ""
+        rest = f" and {len(lost) - _LOST_SHOWN} more" if len(lost) > _LOST_SHOWN else ""
         (entry / "lost-options").write_text("".join(f"{key}\n" for key in lost))
         progress.say(
-            f"Warning: this Linux or compiler lacks {', '.join(lost[:_LOST_SHOWN])}{more} "
+            f"Warning: this Linux or compiler lacks {', '.join(lost[:_LOST_SHOWN])}{rest} "
             f"(see {entry / 'lost-options'})"
         )
     return Configured(source, tree, kbuild.options((tree.build_dir / ".config").read_text()), lost)

@@ -60,13 +60,15 @@ def command(
         return
     if context.get_parameter_source("flavour") is not ParameterSource.DEFAULT:
         raise click.UsageError("--flavour is for the lab, and does not go with --deb")
-    if modules_only and (source or config or localmod):
+    layout = builds.stable_options(shuffle) if stable_layout or shuffle else ""
+    if modules_only and (source or config or localmod or layout):
         raise click.UsageError(
-            "--modules-only builds no kernel: drop --source, --config, --localmod"
+            "--modules-only builds no kernel: "
+            "drop --source, --config, --localmod, --stable-layout, --shuffle"
         )
     if out:
         out.mkdir(parents=True, exist_ok=True)
-    request = kernel_debs.Request(source, config, localmod)
+    request = kernel_debs.Request(source, config, localmod, layout)
     built = [*([host_debs.dkms()] if modules_only else kernel_debs.build(request))]
     built.append(host_debs.settings())
     if out:

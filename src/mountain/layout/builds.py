@@ -11,7 +11,6 @@ from mountain.build.flavours import Flavour, find_flavour
 from mountain.build.series import linux_version
 from mountain.errors import MountainError
 
-STABLE = "CONFIG_MOUNTAIN_STABLE_LAYOUT=y\n"
 MAX_SEED = 1_000_000_000
 
 
@@ -19,11 +18,14 @@ class UnbuildableError(MountainError):
     """The fault lies with the tree, not with this machine."""
 
 
+def stable_options(shuffle: int | None = None) -> str:
+    return f"CONFIG_MOUNTAIN_STABLE_LAYOUT=y\nCONFIG_MOUNTAIN_LAYOUT_SHUFFLE={shuffle or 0}\n"
+
+
 def with_layout(flavour: str, source: Path | None, shuffle: int | None = None) -> Kernel:
     if find_flavour(flavour).user_mode:
         raise MountainError(f"the {flavour} flavour is a program, and has no stable layout")
-    options = f"{STABLE}CONFIG_MOUNTAIN_LAYOUT_SHUFFLE={shuffle or 0}\n"
-    return derive(build_kernel(flavour, source), "layout", options)
+    return derive(build_kernel(flavour, source), "layout", stable_options(shuffle))
 
 
 def derive(base: Kernel, name: str, options: str) -> Kernel:
