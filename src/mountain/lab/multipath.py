@@ -52,6 +52,8 @@ class Paths(Network):
             lines += self._host(name, host, devices, stock=stock_client or name != "client")
         for name in attached:
             lines += self._attach(name)
+            # veth hands the router a socket's hash, so a new one after a timeout would move a flow.
+            lines += sysctls(name, {"net.core.txrehash": 0}, ())
             port = self._configure(self._port(name), self._subnets[name], 1)
             lines += batch("ip", self._router(name), port)
         for node in nodes:
