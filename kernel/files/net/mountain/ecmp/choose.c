@@ -239,14 +239,24 @@ static bool make_offer(struct ecmp_net *ns, const struct lookup *lookup, struct 
 	return true;
 }
 
+/* Stands in for a random number. Its steps cover the range more evenly than chance would. */
+static u32 next_turn(const struct lookup *lookup, atomic_t *turn)
+{
+	return lookup->query ? get_random_u32() : atomic_add_return(GOLDEN_RATIO_32, turn);
+}
+
 /* Draw until Linux agrees that the hop is alive. Returns its index. */
 static int draw(struct lookup *lookup, struct offer *offer, int hashed, u32 cost_weight)
 {
+	/* By turns, a shunned hop is tried at a steady rate, and not by several flows in a row. */
+	u32 stay = next_turn(lookup, &offer->hops[hashed]->turn) >> 16;
+
 	for (;;) {
+		u32 random = get_random_u16() * (u32)ECMP_FULL_APPEAL + stay;
 		int i, chosen;
 
 		ecmp_rate(offer->options, offer->count, cost_weight);
-		chosen = ecmp_draw(offer->options, offer->count, hashed, get_random_u32());
+		chosen = ecmp_draw(offer->options, offer->count, hashed, random);
 		for (i = 0; i < offer->count && !lookup->query; i++)
 			if (offer->options[i].weight)
 				WRITE_ONCE(offer->hops[i]->rivalry_us,
@@ -255,17 +265,6 @@ static int draw(struct lookup *lookup, struct offer *offer, int hashed, u32 cost
 			return chosen;
 		offer->options[chosen].weight = 0;
 	}
-}
-
-/* Before it has a port, each connection to a server has the same hash. This one stands in: its
- * steps spread connections over the hops more evenly than chance would.
- */
-static u32 next_turn(const struct lookup *lookup)
-{
-	atomic_t *turn = &ecmp_net(lookup->net)->turn;
-	u32 hash = lookup->query ? atomic_read(turn) : atomic_add_return(GOLDEN_RATIO_32, turn);
-
-	return (hash >> 1) ?: 1;
 }
 
 /* The hop for a new flow, which the hash gives to @hashed. @pair is NULL if there are none. */
@@ -281,8 +280,10 @@ static struct ecmp_hop *place(struct lookup *lookup, struct offer *offer, int ha
 		if (reach(lookup, hop))
 			return hop;
 	}
+	/* Before it has a port, each connection to a server has the same hash. */
 	if (!pair && ecmp_has_ports(ecmp_protocol(key->kind)) && !key->ports.source) {
-		int index = index_in(offer, pick(lookup, next_turn(lookup)));
+		u32 hash = next_turn(lookup, &ecmp_net(lookup->net)->turn) >> 1;
+		int index = index_in(offer, pick(lookup, hash ?: 1));
 
 		hashed = index < 0 ? hashed : index;
 	}

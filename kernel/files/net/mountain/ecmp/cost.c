@@ -211,7 +211,7 @@ void ecmp_rate(struct ecmp_option *options, int count, u32 cost_weight)
 /* The hop for a flow that the hash gives to @hashed. It stays there with the chance of that
  * hop's appeal, or else is drawn by weight x appeal, which makes the total proportional to
  * that too. So equal costs leave the hash alone, and a shunned hop is tried only by flows
- * that stock Linux would have sent there.
+ * that stock Linux would have sent there. The low half of @random says whether it stays.
  */
 int ecmp_draw(const struct ecmp_option *options, int count, int hashed, u32 random)
 {

@@ -95,6 +95,7 @@ struct ecmp_hop {
 	unsigned long active_at;		/* last offered to a flow, or sent over */
 	struct ecmp_figures figures;
 	u32 rivalry_us;				/* when it was last offered */
+	atomic_t turn;				/* of the flows that the hash gives it */
 
 	/* Under samples_lock */
 	struct ecmp_samples samples;
