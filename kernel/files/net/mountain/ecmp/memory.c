@@ -15,6 +15,8 @@
 #define WINDOW_S	150
 /* A change over a longer time is not jitter. */
 #define STEP_S		30
+/* Holding each change to this many times the last takes about a tenth off random jitter. */
+#define GROWTH_MAX	4
 #define ANSWER_S	10
 /* An RTT counts if the peer's part is below this, or below an eighth of the delay found. */
 #define SMALL_DOUBT_US	2000
@@ -32,7 +34,7 @@ static u32 least_us(const struct ecmp_least *least, u32 now_s)
 u32 ecmp_least_add(struct ecmp_least *least, u32 us, u32 now_s)
 {
 	if (now_s - least->since_s >= WINDOW_S)
-		*least = (struct ecmp_least){ 0, least_us(least, now_s), now_s };
+		*least = (struct ecmp_least){ 0, { least_us(least, now_s) }, now_s };
 	least->us = min_not_zero(least->us, us);
 	return least_us(least, now_s);
 }
@@ -46,14 +48,24 @@ static struct ecmp_least *note(struct ecmp_memory *memory, u32 tag)
 	return &slot->rtt;
 }
 
-/* Store @rtt as the last one to @place over its hop, and return the one before, or 0. */
-static u32 swap_last(struct ecmp_memory *memory, u32 place, const struct ecmp_rtt *rtt)
+/* Store @rtt as the last one to @place over its hop. Unless it is the first, set @jitter_us.
+ *
+ * A change that is far above the one before is a new route or a queue that has gone. On a
+ * shunned hop, few samples would follow to make up for it.
+ */
+static void note_change(struct ecmp_memory *memory, u32 place, const struct ecmp_rtt *rtt,
+			s32 *jitter_us)
 {
 	struct ecmp_least *last = note(memory, jhash_1word(place, rtt->hop));
-	u32 us = rtt->now_s - last->since_s <= STEP_S ? last->us : 0;
+	struct ecmp_least next = { .us = rtt->us, .since_s = rtt->now_s };
 
-	*last = (struct ecmp_least){ .us = rtt->us, .since_s = rtt->now_s };
-	return us;
+	if (last->us && rtt->now_s - last->since_s <= STEP_S) {
+		u32 change_us = abs_diff(rtt->us, last->us);
+
+		*jitter_us = last->limit_us ? min(change_us, last->limit_us - 1) : change_us;
+		next.limit_us = GROWTH_MAX * change_us + 1;
+	}
+	*last = next;
 }
 
 /* Returns whether @rtt, which is 1 us to ECMP_PATIENCE_US, was sure enough to be used. */
@@ -63,7 +75,7 @@ bool ecmp_learn(struct ecmp_memory *memory, struct ecmp_samples *samples,
 	u32 best_us = least_us(note(memory, rtt->host), rtt->now_s) ?:
 		      least_us(note(memory, rtt->network), rtt->now_s);
 	u32 delay_us = best_us && rtt->us > best_us ? rtt->us - best_us : 0;
-	u32 last_us;
+	s32 jitter_us = -1;
 
 	if (rtt->doubt_us > max_t(u32, SMALL_DOUBT_US, delay_us / 8))
 		return false;
@@ -72,10 +84,10 @@ bool ecmp_learn(struct ecmp_memory *memory, struct ecmp_samples *samples,
 	if (best_us)
 		ecmp_batch_add(&samples->delay, delay_us);
 
-	last_us = swap_last(memory, rtt->network, rtt);
-	last_us = swap_last(memory, rtt->host, rtt) ?: last_us;
-	if (last_us)
-		ecmp_batch_add(&samples->jitter, abs_diff(rtt->us, last_us));
+	note_change(memory, rtt->network, rtt, &jitter_us);
+	note_change(memory, rtt->host, rtt, &jitter_us);
+	if (jitter_us >= 0)
+		ecmp_batch_add(&samples->jitter, jitter_us);
 	return true;
 }
 

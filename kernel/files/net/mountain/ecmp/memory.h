@@ -9,7 +9,11 @@
 
 /* The least RTT of this window and of the one before; 0 for none. */
 struct ecmp_least {
-	u32 us, before_us;
+	u32 us;
+	union {
+		u32 before_us;
+		u32 limit_us;	/* in a note of the last RTT: the next jitter is below this */
+	};
 	u32 since_s;
 };
 

@@ -311,6 +311,16 @@ static void distance_is_not_delay(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, samples.jitter.count, 0);
 }
 
+static void a_step_is_not_jitter(struct kunit *test)
+{
+	struct ecmp_memory *memory = new_memory(test);
+
+	learn(memory, 10, 1, 140, 1000);
+	learn(memory, 10, 1, 141, 1001);
+	KUNIT_EXPECT_EQ(test, learn(memory, 10, 1, 40, 1002).jitter.sum, 4 * MS);
+	KUNIT_EXPECT_EQ(test, learn(memory, 10, 1, 120, 1003).jitter.sum, 80 * MS);
+}
+
 static void a_longer_route_is_accepted_in_time(struct kunit *test)
 {
 	struct ecmp_memory *memory = new_memory(test);
@@ -438,6 +448,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(a_spike_moves_flows_only_to_a_calm_hop),
 	KUNIT_CASE(a_hop_that_is_ruled_out_gets_nothing),
 	KUNIT_CASE(distance_is_not_delay),
+	KUNIT_CASE(a_step_is_not_jitter),
 	KUNIT_CASE(a_longer_route_is_accepted_in_time),
 	KUNIT_CASE(a_delayed_ack_is_not_delay),
 	KUNIT_CASE(only_recent_answers_are_remembered),
