@@ -1,4 +1,7 @@
-"""Check our kernel code with checkpatch --strict, gcc's W=1 and sparse. Any finding fails."""
+"""Check our kernel code with checkpatch --strict, and with W=1 and sparse on every series.
+
+Any finding fails.
+"""
 
 import re
 import shutil
@@ -25,6 +28,8 @@ _CANARY = """
 u16 canary(const struct tcphdr *th);
 u16 canary(const struct tcphdr *th) { return th->source; }
 """
+# Newer kernels need this keyword, which Debian 12's sparse lacks. A comma drops qualifiers too.
+_SPARSE = "sparse '-D__typeof_unqual__(x)=__typeof__(((void)0, (x)))'"
 
 
 def checkpatch(tree: Path, ours: series.PatchSet) -> list[str]:
@@ -71,44 +76,60 @@ def unchecked(output: list[str], ours: series.PatchSet) -> list[str]:
 
 def _make(kbuild: Kbuild, *arguments: str) -> list[str]:
     output: list[str] = []
-    kbuild.make(
-        "compiling", "W=1", "C=1", *arguments, on_line=lambda line: output.append(line.rstrip())
-    )
+    kbuild.make("compiling", "W=1", *arguments, on_line=lambda line: output.append(line.rstrip()))
     return output
 
 
 def compile_checks(kbuild: Kbuild, ours: series.PatchSet) -> list[str]:
+    sparse = ("C=1", f"CHECK={_SPARSE}")
     kbuild.make("preparing", "W=1", "prepare")
     with tempfile.TemporaryDirectory(prefix="mountain-") as scratch:
         Path(scratch, "canary.c").write_text(_CANARY)
         Path(scratch, "Kbuild").write_text("obj-m := canary.o\n")
-        output = _make(kbuild, f"M={scratch}", "canary.o")
+        output = _make(kbuild, *sparse, f"M={scratch}", "canary.o")
     if not any("canary.c" in line and "different base types" in line for line in output):
         raise MountainError("sparse missed a planted mistake: it is too old for this Linux")
 
     # An object that is up to date would not repeat its warnings.
     shutil.rmtree(kbuild.build_dir / _HOME, ignore_errors=True)
-    output = _make(kbuild, f"{_HOME}/")
+    output = _make(kbuild, *sparse, f"{_HOME}/")
+    if ours.series != debian.default_series():  # whose whole kernel the tests build
+        output += _make(kbuild, *series.hooked_objects(ours.patches.values()))
     findings = our_diagnostics(output, ours) + unchecked(output, ours)
     return [line.replace(f"{kbuild.source_dir}/", "") for line in findings]
 
 
-@click.command(help=__doc__)
-@click.option("--source", type=click.Path(path_type=Path), help="A Linux tarball or tree.")
-def main(source: Path | None) -> None:
-    try:
-        programs.require({"sparse": "sparse"})
-        source = source or debian.tarball()
-        with cache.locked():
-            # In a folder of its own: W=1 changes the flags, which would make the lab recompile.
-            build = Build("lab", source, name="lint")
-            build.configure()
-            tree = build.kbuild.source_dir
-            ours = series.load(series.series_for(series.linux_version(tree)))
-            with progress.step("Running sparse and W=1"):
-                findings = compile_checks(build.kbuild, ours)
+def check(source: Path, *, style: bool) -> list[str]:
+    with cache.locked():
+        # In a folder of its own: W=1 changes the flags, which would make the lab recompile.
+        build = Build("lab", source, name="lint")
+        build.configure()
+        tree = build.kbuild.source_dir
+        ours = series.load(series.series_for(series.linux_version(tree)))
+        with progress.step(f"Running sparse and W=1 on {ours.series}"):
+            findings = [f"{ours.series}: {line}" for line in compile_checks(build.kbuild, ours)]
+    if style:
         with progress.step("Running checkpatch"):
             findings += checkpatch(tree, ours)
+    return findings
+
+
+@click.command(help=__doc__)
+@click.option("--source", type=click.Path(path_type=Path), help="A Linux tarball or tree.")
+@click.option("--series", "name", metavar="X.Y", help="Only this one.")
+def main(source: Path | None, name: str | None) -> None:
+    try:
+        programs.require({"sparse": "sparse"})
+        if source:
+            findings = check(source, style=True)
+        else:
+            # A newer checkpatch asks for helpers that the oldest series lacks.
+            known = series.known_series()
+            findings = [
+                finding
+                for each in ([name] if name else known)
+                for finding in check(debian.tarball(each), style=each == known[0])
+            ]
     except (MountainError, OSError) as error:
         raise click.ClickException(str(error)) from error
     if findings:

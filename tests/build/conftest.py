@@ -53,6 +53,15 @@ class World:
         assert old in text
         (self.linux / name).write_text(text.replace(old, new))
 
+    def wrap(self, monkeypatch, program, script):
+        """Put a shell script in front of a program."""
+        wrapper = self.root / "bin" / program
+        wrapper.parent.mkdir(exist_ok=True)
+        real = shutil.which(program, path=os.defpath)
+        wrapper.write_text(f'#!/bin/sh\n{script}\nexec {real} "$@"\n')
+        wrapper.chmod(0o755)
+        monkeypatch.setenv("PATH", f"{wrapper.parent}:{os.environ['PATH']}")
+
     def tarball(self):
         return Path(shutil.make_archive(self.root / "linux", "gztar", self.root, "linux"))
 
@@ -104,4 +113,5 @@ def world(tmp_path, monkeypatch):
     world = World(tmp_path)
     monkeypatch.setattr(paths, "kernel_dir", lambda: world.ours)
     monkeypatch.setenv("MOUNTAIN_CACHE_DIR", str(world.cache))
+    monkeypatch.delenv("MOUNTAIN_SERIES", raising=False)
     return world

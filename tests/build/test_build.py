@@ -25,15 +25,6 @@ def compiled(kernel):
     return re.findall(r"CC +(\S+)", (kernel.build_dir / "build.log").read_text())
 
 
-def wrap(world, monkeypatch, program, script):
-    """Put a shell script in front of a program."""
-    wrapper = world.root / "bin" / program
-    wrapper.parent.mkdir(exist_ok=True)
-    wrapper.write_text(f'#!/bin/sh\n{script}\nexec {shutil.which(program)} "$@"\n')
-    wrapper.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{wrapper.parent}:{os.environ['PATH']}")
-
-
 def test_a_second_build_runs_no_program(world, source, monkeypatch):
     pristine = world.snapshot()
     kernel = build_kernel(source=source)
@@ -147,7 +138,7 @@ def test_missing_tools_come_with_one_apt_command(world, monkeypatch):
 def test_a_full_disk_is_named_and_survived(world, monkeypatch, program):
     tarball = world.tarball()
     with monkeypatch.context() as full:
-        wrap(world, full, program, "echo 'write: No space left on device' >&2; exit 1")
+        world.wrap(full, program, "echo 'write: No space left on device' >&2; exit 1")
         assert "the disk is full" in world.refuse("build", "--source", tarball)
     assert build_kernel(source=tarball).image.is_file()
 
@@ -156,7 +147,7 @@ def test_a_full_disk_is_named_and_survived(world, monkeypatch, program):
 def test_an_interrupt_leaves_no_compiler_and_no_half_object(world, monkeypatch, stop):
     pids = world.root / "pids"
     slow = f'[ "$1" = -c ] && [ ! -e {pids} ] && echo half >"$3" && echo $$ >>{pids}'
-    wrap(world, monkeypatch, "gcc", f"{slow} && exec sleep 100")
+    world.wrap(monkeypatch, "gcc", f"{slow} && exec sleep 100")
     build = world.spawn("build", "--source", world.linux)
     while not (pids.exists() and pids.read_text()):
         assert build.poll() is None
@@ -198,15 +189,15 @@ def test_debians_source_is_fetched_once(world, monkeypatch):
     package = world.root / "package"
     (package / "DEBIAN").mkdir(parents=True, mode=0o755)
     (package / "DEBIAN/control").write_text("Package: fake\nVersion: 1\nArchitecture: all\n")
-    shutil.make_archive(package / "usr/src" / debian.PACKAGE, "xztar", world.root, "linux")
-    monkeypatch.setattr(debian, "INSTALLED", world.root / debian.INSTALLED.name)
+    shutil.make_archive(package / "usr/src/linux-source-6.12", "xztar", world.root, "linux")
+    monkeypatch.setattr(debian, "INSTALLED", world.root)
 
     offline = "echo 'E: Unable to locate package'; exit 100"
-    wrap(world, monkeypatch, "apt-get", offline)
+    world.wrap(monkeypatch, "apt-get", offline)
     assert "apt-get update" in world.refuse("build")
-    wrap(world, monkeypatch, "apt-get", f"exec dpkg-deb --build {package} fake.deb")
+    world.wrap(monkeypatch, "apt-get", f"exec dpkg-deb --build {package} fake.deb")
     kernel = build_kernel()
-    wrap(world, monkeypatch, "apt-get", offline)
+    world.wrap(monkeypatch, "apt-get", offline)
     assert build_kernel() == kernel
 
 

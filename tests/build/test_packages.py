@@ -100,11 +100,11 @@ def test_what_is_no_configuration(tmp_path, name, data):
 def test_a_kernel_to_install_gets_apts_newest_source(world, monkeypatch):
     installed = world.root / "linux-source-6.12.tar.xz"
     installed.touch()
-    monkeypatch.setattr(debian, "INSTALLED", installed)
-    monkeypatch.setattr(debian, "_download", lambda scratch, destination: destination.touch())
+    monkeypatch.setattr(debian, "INSTALLED", world.root)
+    monkeypatch.setattr(debian, "_download", lambda series, scratch, to: to.touch())
 
     def source(candidate):
-        monkeypatch.setattr(updates, "source_versions", lambda system: ("6.12.5-1", candidate))
+        monkeypatch.setattr(updates, "source_versions", lambda *_: ("6.12.5-1", candidate))
         return debian.newest_tarball()
 
     assert source("6.12.5-1") == source(None) == installed

@@ -19,11 +19,13 @@ class Kernel:
     build_dir: Path
 
 
-def build_kernel(flavour: str = "lab", source: Path | None = None) -> Kernel:
-    """Build from a tarball or a tree; by default, from Debian's source package."""
+def build_kernel(
+    flavour: str = "lab", source: Path | None = None, series: str | None = None
+) -> Kernel:
+    """Build from a tarball or a tree; by default, from Debian's source package of a series."""
     try:
         find_flavour(flavour)  # a typo should not cost a download
-        source = source or debian.tarball()
+        source = source or debian.tarball(series)
         if kernel := Build(flavour, source).finished():
             return kernel
         with cache.locked():
@@ -51,7 +53,7 @@ class Build:
         self._fragments = {
             name: (paths.kernel_dir() / "config" / name).read_text() for name in recipe.fragments
         }
-        compiler = programs.find("gcc")
+        compiler = programs.find(recipe.arch.gcc)
         self._config_state = cache.digest(
             self._source.kconfig_state,
             self._fragments,
@@ -73,7 +75,7 @@ class Build:
         return None
 
     def configure(self) -> None:
-        kbuild.require_tools()
+        kbuild.require_tools(self.kbuild.flavour.arch)
         self._source.prepare()
         cache.claim(self._entry, f"{self._name}, from {self._source.origin}")
         config = self.kbuild.build_dir / ".config"

@@ -1,56 +1,74 @@
 """Debian's Linux source, from the system or fetched without root."""
 
+import os
+import tempfile
 from pathlib import Path
 
 from mountain import programs
-from mountain.build import cache, process, progress
+from mountain.build import apt, cache, process, progress
+from mountain.build import series as known
 from mountain.errors import MountainError
 from mountain.host import updates
 from mountain.host.system import System
 
-PACKAGE = updates.SOURCE
-INSTALLED = Path(f"/usr/src/{PACKAGE}.tar.xz")
+INSTALLED = Path("/usr/src")
+# The series that are in neither Debian 12 nor 13 themselves.
+_SUITES = {"7.3": "trixie-backports"}
 
 
-def tarball() -> Path:
-    if INSTALLED.is_file():
-        return INSTALLED
-    return _fetched(PACKAGE)
+def default_series() -> str:
+    return os.environ.get("MOUNTAIN_SERIES") or known.known_series()[0]
 
 
-def newest_tarball() -> Path:
+def tarball(series: str | None = None) -> Path:
+    series = known.require(series or default_series())
+    installed = INSTALLED / f"{_package(series)}.tar.xz"
+    return installed if installed.is_file() else _fetched(series, _package(series))
+
+
+def newest_tarball(series: str | None = None) -> Path:
     """For a kernel that will be installed, which must not lack fixes that apt knows of."""
-    installed, candidate = updates.source_versions(System())
+    series = known.require(series or default_series())
+    installed, candidate = updates.source_versions(System(), series)
+    if series in _SUITES:
+        with apt.archive(Path(tempfile.gettempdir()), _SUITES[series]) as archive:
+            candidate = archive.candidate(_package(series))
     if candidate in (None, installed):
-        return tarball()
-    return _fetched(f"{PACKAGE}-{cache.digest(candidate)}")
+        return tarball(series)
+    return _fetched(series, f"{_package(series)}-{cache.digest(candidate)}")
 
 
-def _fetched(key: str) -> Path:
+def _package(series: str) -> str:
+    return f"linux-source-{series}"
+
+
+def _fetched(series: str, key: str) -> Path:
     entry = cache.folder("download", key)
-    fetched = entry / INSTALLED.name
+    fetched = entry / f"{_package(series)}.tar.xz"
     if not fetched.is_file():
         with cache.locked():
             if not fetched.is_file():
-                cache.claim(entry, f"Debian's {PACKAGE}")
-                _download(entry / "partial", fetched)
+                cache.claim(entry, f"Debian's {_package(series)}")
+                _download(series, entry / "partial", fetched)
     return fetched
 
 
-def _download(scratch: Path, destination: Path) -> None:
+def _download(series: str, scratch: Path, destination: Path) -> None:
+    package = _package(series)
     if not (programs.find("apt-get") and programs.find("dpkg-deb")):
-        raise MountainError(f"cannot fetch {PACKAGE} without apt; give a Linux tree with --source")
+        raise MountainError(f"cannot fetch {package} without apt; give a Linux tree with --source")
     cache.remove(scratch)
     scratch.mkdir()
     try:
-        with progress.step(f"Downloading {PACKAGE}"):
-            process.run(
-                f"fetching {PACKAGE} (run `sudo apt-get update`, or use --source)",
-                ["apt-get", "download", PACKAGE],
-                scratch,
-            )
+        with progress.step(f"Downloading {package}"):
+            if series in _SUITES:
+                with apt.archive(scratch, _SUITES[series]) as archive:
+                    archive.download(package)[0].replace(scratch / "source.deb")
+            else:
+                job = f"fetching {package} (run `sudo apt-get update`, or use --source)"
+                process.run(job, ["apt-get", "download", package], scratch)
             unpack: list[str | Path] = ["dpkg-deb", "--extract", *scratch.glob("*.deb"), "."]
-            process.run(f"unpacking {PACKAGE}", unpack, scratch)
+            process.run(f"unpacking {package}", unpack, scratch)
         (scratch / "usr/src" / destination.name).replace(destination)
     finally:
         cache.remove(scratch)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from mountain.build.architectures import ARM, ARM64, NATIVE, Architecture
 from mountain.errors import MountainError
 
 
@@ -14,6 +15,7 @@ class Flavour:
     product: str = "vmlinux"  # the image, relative to the build folder
     strip: bool = True
     modules: bool = False  # build them too, and keep them beside the image
+    arch: Architecture = NATIVE
 
     @property
     def user_mode(self) -> bool:
@@ -34,7 +36,31 @@ FLAVOURS = {
 }
 
 
+def _cross(arch: Architecture, image: str, *fragments: str) -> Flavour:
+    return Flavour(
+        ("lab.config", "virt.config", *fragments, "mountain.config"),
+        objects=1000,
+        make_arguments=(f"ARCH={arch.name}", f"CROSS_COMPILE={arch.triplet}-"),
+        target=image,
+        product=f"arch/{arch.name}/boot/{image}",
+        strip=False,
+        arch=arch,
+    )
+
+
+_ALL = FLAVOURS | {"lab-arm64": _cross(ARM64, "Image"), "lab-arm": _cross(ARM, "zImage", "arm.config")}
+
+
+def flavour_for(name: str, arch: str) -> str:
+    """The name of a flavour's counterpart on an architecture."""
+    if arch == NATIVE.name:
+        return name
+    if f"{name}-{arch}" not in _ALL:
+        raise MountainError(f"the {name} flavour is for {NATIVE.name} only")
+    return f"{name}-{arch}"
+
+
 def find_flavour(name: str) -> Flavour:
-    if name not in FLAVOURS:
-        raise MountainError(f"no flavour named {name!r}; choose from {', '.join(FLAVOURS)}")
-    return FLAVOURS[name]
+    if name not in _ALL:
+        raise MountainError(f"no flavour named {name!r}; choose from {', '.join(_ALL)}")
+    return _ALL[name]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from mountain import paths, programs
 from mountain.build import process, progress
+from mountain.build.architectures import NATIVE, Architecture
 from mountain.build.flavours import Flavour
 from mountain.errors import MountainError
 
@@ -49,9 +50,9 @@ def environment() -> dict[str, str]:
     }
 
 
-def require_tools(*, packaging: bool = False) -> None:
+def require_tools(arch: Architecture = NATIVE, *, packaging: bool = False) -> None:
     """Name everything that is missing at once, so that one apt command is enough."""
-    needed = _PROGRAMS | (_PACKAGING_PROGRAMS if packaging else {})
+    needed = _PROGRAMS | {arch.gcc: arch.gcc_package} | (_PACKAGING_PROGRAMS if packaging else {})
     missing = {name: package for name, package in needed.items() if not programs.find(name)}
     for header, package in (_HEADERS | (_PACKAGING_HEADERS if packaging else {})).items():
         if "gcc" in missing or not _has_header(header):

@@ -30,6 +30,7 @@ class Request:
     config: Path | None = None
     localmod: bool = False
     more: str = ""  # a last fragment, all of which must hold
+    series: str | None = None
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def inputs(request: Request) -> tuple[Source, dict[str, str]]:
     base = config.read(request.config or config.running())
     kbuild.require_plain_cache()
     kbuild.require_tools(packaging=True)
-    return Source(request.source or debian.newest_tarball()), base
+    return Source(request.source or debian.newest_tarball(request.series)), base
 
 
 def configure(

@@ -6,7 +6,6 @@ are one procedure, and a user's other edits to those files stay.
 """
 
 import hashlib
-import re
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -99,16 +98,12 @@ def _read_record(tree: Path) -> _Record | None:
 def _plan_hooks(
     tree: Path, old: _Record | None, new: _Record, reverse: bool
 ) -> dict[str, bytes | None]:
-    names = {
-        name.decode()
-        for patch in (*new.patches.values(), *(old.patches.values() if old else ()))
-        for name in re.findall(rb"^(?:--- a|\+\+\+ b)/(\S+)", patch, re.MULTILINE)
-    }
+    names = series.hooked([*new.patches.values(), *(old.patches.values() if old else ())])
     with tempfile.TemporaryDirectory(prefix="mountain-") as temporary:
         scratch = Path(temporary)
 
         def snapshot() -> dict[str, bytes | None]:
-            return {name: transaction.read(scratch, name) for name in sorted(names)}
+            return {name: transaction.read(scratch, name) for name in names}
 
         transaction.commit(scratch, {name: transaction.read(tree, name) for name in names})
         # The record may be missing (git am) or out of date (git checkout), so look at the files.

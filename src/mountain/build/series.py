@@ -1,12 +1,15 @@
 """Recognise a Linux tree, and load the files and patches that suit its version."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from mountain import paths
 from mountain.errors import MountainError
 
+NAME = re.compile(r"\d+\.\d+")
+_INCLUDED_BY = {"kernel/sched/idle.c": "kernel/sched/build_policy.c"}
 # What editors and a stray kbuild leave among our files.
 _LITTER = re.compile(r"^\.(?!kunitconfig$|gitignore$)|^#|~$|\.(o|a|ko|orig|rej)$")
 
@@ -18,6 +21,18 @@ class PatchSet:
     patches: dict[str, bytes]  # by file name, in the order they apply
 
 
+def hooked(patches: Iterable[bytes]) -> list[str]:
+    """The files of Linux that these patches change."""
+    found = re.findall(rb"^(?:--- a|\+\+\+ b)/(\S+)", b"".join(patches), re.MULTILINE)
+    return sorted({name.decode() for name in found})
+
+
+def hooked_objects(patches: Iterable[bytes]) -> list[str]:
+    """What kbuild compiles those files into."""
+    names = (_INCLUDED_BY.get(name, name) for name in hooked(patches))
+    return [name.removesuffix(".c") + ".o" for name in names if name.endswith(".c")]
+
+
 def _numbers(version: str) -> tuple[int, ...]:
     return tuple(map(int, version.split(".")))
 
@@ -25,7 +40,7 @@ def _numbers(version: str) -> tuple[int, ...]:
 def known_series() -> list[str]:
     """Oldest first."""
     names = (path.name for path in (paths.kernel_dir() / "patches").iterdir() if path.is_dir())
-    return sorted((name for name in names if re.fullmatch(r"\d+\.\d+", name)), key=_numbers)
+    return sorted((name for name in names if NAME.fullmatch(name)), key=_numbers)
 
 
 def linux_version(tree: Path) -> str:
@@ -65,9 +80,14 @@ def untested_warning(version: str, series: str) -> str | None:
     return f"Linux {version} is untested; using the patches for {series}"
 
 
-def load(series: str) -> PatchSet:
+def require(series: str) -> str:
     if series not in (known := known_series()):
         raise MountainError(f"no series {series}; Mountain has patches for {', '.join(known)}")
+    return series
+
+
+def load(series: str) -> PatchSet:
+    require(series)
     root = paths.kernel_dir() / "files"
     files = {
         path.relative_to(root).as_posix(): path.read_bytes()

@@ -6,7 +6,9 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from mountain.build import FLAVOURS, build_kernel, host_debs, kernel_debs
+from mountain.build import FLAVOURS, build_kernel, debian, host_debs, kernel_debs
+from mountain.build.architectures import ARCHITECTURES, NATIVE
+from mountain.build.flavours import flavour_for
 from mountain.cli import plans
 from mountain.layout import builds
 
@@ -18,6 +20,13 @@ from mountain.layout import builds
     default="lab",
     show_default=True,
     help="debug adds KASAN, UBSAN, lockdep and kmemleak.",
+)
+@click.option(
+    "--arch",
+    type=click.Choice(list(ARCHITECTURES)),
+    default=NATIVE.name,
+    show_default=True,
+    help="Cross-compile the lab flavour for this processor.",
 )
 @click.option("--deb", is_flag=True, help="Build Debian packages to install, not a lab kernel.")
 @plans.build_options
@@ -38,8 +47,10 @@ from mountain.layout import builds
 def command(
     context: click.Context,
     flavour: str,
+    arch: str,
     deb: bool,
     source: Path | None,
+    series: str | None,
     config: Path | None,
     localmod: bool,
     modules_only: bool,
@@ -52,6 +63,7 @@ def command(
     if not deb:
         if config or localmod or modules_only or out:
             raise click.UsageError("--config, --localmod, --modules-only and --out need --deb")
+        flavour, source = flavour_for(flavour, arch), source or debian.tarball(series)
         if stable_layout or shuffle:
             kernel = builds.with_layout(flavour, source, shuffle)
         else:
@@ -60,15 +72,17 @@ def command(
         return
     if context.get_parameter_source("flavour") is not ParameterSource.DEFAULT:
         raise click.UsageError("--flavour is for the lab, and does not go with --deb")
+    if arch != NATIVE.name:
+        raise click.UsageError(f"packages are for {NATIVE.name} only: drop --arch")
     layout = builds.stable_options(shuffle) if stable_layout or shuffle else ""
-    if modules_only and (source or config or localmod or layout):
+    if modules_only and (source or series or config or localmod or layout):
         raise click.UsageError(
             "--modules-only builds no kernel: "
-            "drop --source, --config, --localmod, --stable-layout, --shuffle"
+            "drop --source, --series, --config, --localmod, --stable-layout, --shuffle"
         )
     if out:
         out.mkdir(parents=True, exist_ok=True)
-    request = kernel_debs.Request(source, config, localmod, layout)
+    request = kernel_debs.Request(source, config, localmod, layout, series)
     built = [*([host_debs.dkms()] if modules_only else kernel_debs.build(request))]
     built.append(host_debs.settings())
     if out:

@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from mountain.build import build_kernel, progress
+from mountain.cli import plans
 from mountain.layout import builds, hotlist, nat, trace
 from mountain.layout.symbols import Image
 
@@ -17,7 +18,7 @@ def _text(path: Path | None) -> str:
 
 
 @click.command("hotlist")
-@click.option("--source", type=click.Path(path_type=Path), help="A Linux tarball or tree.")
+@plans.source_options
 @click.option("--config", type=_FILE, help="A config fragment to lay over the lab's.")
 @click.option("--setup", type=_FILE, help="A shell script that alters the router; not traced.")
 @click.option("--workload", type=_FILE, help="A shell script to trace, in place of nat's packets.")
@@ -37,6 +38,7 @@ def _text(path: Path | None) -> str:
 @click.option("--json", "as_json", is_flag=True, help="Print each function's share as JSON.")
 def command(
     source: Path | None,
+    series: str | None,
     config: Path | None,
     setup: Path | None,
     workload: Path | None,
@@ -48,7 +50,7 @@ def command(
     if out and not out.parent.is_dir():
         raise click.BadParameter(f"there is no folder {out.parent}", param_hint="--out")
     nat.require_programs()
-    kernel = build_kernel("lab", source)
+    kernel = build_kernel("lab", source, series)
     if config:
         kernel = builds.derive(kernel, "hotlist", _text(config))
     image = Image(kernel.build_dir)

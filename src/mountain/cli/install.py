@@ -29,6 +29,7 @@ _FILE = click.Path(exists=True, dir_okay=False, readable=False, path_type=Path)
 @plans.change_options
 def command(
     source: Path | None,
+    series: str | None,
     config: Path | None,
     localmod: bool,
     modules_only: bool,
@@ -40,8 +41,8 @@ def command(
     as_json: bool,
 ) -> None:
     """Build a kernel, install it beside yours, and boot it once on trial. Also upgrades."""
-    if (places or modules_only) and (source or config or localmod):
-        raise click.UsageError("no kernel is built, so drop --source, --config and --localmod")
+    if (places or modules_only) and (source or series or config or localmod):
+        raise click.UsageError("no kernel is built, so drop --source, --series, --config and --localmod")
     if bool(key) != bool(cert):
         raise click.UsageError("--key and --cert go together")
     if modules_only and (key or manual):
@@ -57,7 +58,7 @@ def command(
             )
         from mountain.build import host_debs, kernel_debs
 
-        request = kernel_debs.Request(source, config, localmod)
+        request = kernel_debs.Request(source, config, localmod, series=series)
         if modules_only:
             install.check_for_modules(system)
             places = (host_debs.dkms(), host_debs.settings())

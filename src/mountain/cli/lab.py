@@ -11,6 +11,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mountain.build import FLAVOURS, build_kernel
+from mountain.build.architectures import ARCHITECTURES, ARM64, NATIVE
+from mountain.build.flavours import find_flavour, flavour_for
+from mountain.cli import plans
 
 if TYPE_CHECKING:
     from mountain.lab.vm import Machine
@@ -33,8 +36,13 @@ def _kernel_options(function: Callable[..., None]) -> Callable[..., None]:
             help="debug adds sanitizers; uml is User-mode Linux, faster but with no CPU model.",
         ),
         click.option(
-            "--source", type=click.Path(path_type=Path), help="A Linux tarball or tree to build."
+            "--arch",
+            type=click.Choice([NATIVE.name, ARM64.name]),
+            default=NATIVE.name,
+            show_default=True,
+            help="The guest's processor.",
         ),
+        plans.source_options,
         click.option(
             "--kernel",
             type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path),
@@ -47,14 +55,23 @@ def _kernel_options(function: Callable[..., None]) -> Callable[..., None]:
 
 
 def _machine(
-    flavour: str, source: Path | None, kernel: Path | None, boot: tuple[str, ...], **more: Any
+    flavour: str,
+    arch: str,
+    source: Path | None,
+    series: str | None,
+    kernel: Path | None,
+    boot: tuple[str, ...],
+    **more: Any,
 ) -> "Machine":
     from mountain.lab.vm import Machine, require_engine
 
-    user_mode = FLAVOURS[flavour].user_mode
-    require_engine(user_mode=user_mode)
-    image = kernel or build_kernel(flavour, source).image
-    return Machine(image, user_mode=user_mode, boot_arguments=boot, **more)
+    if kernel and series:
+        raise click.UsageError("give either --kernel or --series")
+    flavour = flavour_for(flavour, arch)
+    recipe = find_flavour(flavour)
+    require_engine(user_mode=recipe.user_mode, arch=recipe.arch)
+    image = kernel or build_kernel(flavour, source, series).image
+    return Machine(image, recipe.user_mode, boot_arguments=boot, arch=recipe.arch, **more)
 
 
 @command.command("list")
@@ -142,7 +159,7 @@ def run_(
 
     scenarios = catalog.select(specs, settings=settings, traces=traces, seed=seed)
     todo = run.jobs(scenarios, arms, repeat, seed)
-    run.require_programs(todo)
+    run.require_programs(todo, ARCHITECTURES[kernel["arch"]])
     machine = _machine(**kernel)
     folder = out or Path("runs", datetime.now().strftime("%Y%m%d-%H%M%S"))
     with lab_output.progress(todo, folder) as on_progress:
@@ -164,7 +181,7 @@ def run_(
 def shell(words: tuple[str, ...], spec: str | None, **kernel: Any) -> None:
     """Boot the kernel into a root shell, or run COMMAND there.
 
-    The guest sees this machine's files read-only, and has no outside network.
+    The guest has no outside network. On x86-64 it sees this machine's files, read-only.
     """
     from mountain.lab import catalog, plan
 

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import click
 
-from mountain.build import build_kernel, progress
+from mountain.build import build_kernel, debian, progress
 from mountain.errors import MountainError
 from mountain.lab.vm import GuestError, Machine
 from mountain.layout import builds, nat
@@ -15,14 +15,15 @@ from mountain.layout import builds, nat
 BAD = 3
 SKIP = 125
 ABORT = 128  # any lower status would blame the commit for this machine's trouble
-_OPTIONS = ("specs", "max_instructions", "repeat", "as_json", "source", "kernel", "boot")
+_OPTIONS = ("specs", "max_instructions", "repeat", "as_json", "source", "series", "kernel", "boot")
 
 
 def run(context: click.Context) -> NoReturn:
     given = context.params
     try:
         _refuse_others(context)
-        runs = _measure(given["source"], given["kernel"], given["boot"], given["repeat"])
+        source = debian.tarball(given["series"]) if given["series"] else given["source"]
+        runs = _measure(source, given["kernel"], given["boot"], given["repeat"])
     except (MountainError, OSError) as error:
         click.echo(f"Error: {error}", err=True)
         context.exit(SKIP if isinstance(error, builds.UnbuildableError | GuestError) else ABORT)

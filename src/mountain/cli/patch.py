@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from mountain.build import export, patching, series
+from mountain.build import debian, export, patching, series
 
 
 @click.command("patch")
@@ -21,7 +21,7 @@ from mountain.build import export, patching, series
     "--series",
     "series_name",
     metavar="X.Y",
-    help="The Linux series to export for.  [default: the oldest supported]",
+    help="The Linux series to export for.  [default: $MOUNTAIN_SERIES, or 6.12]",
 )
 @click.option("--dry-run", "-n", is_flag=True, help="Check and list the changes; write nothing.")
 @click.option("--json", "as_json", is_flag=True, help="Print the outcome as JSON.")
@@ -35,7 +35,7 @@ def command(
 ) -> None:
     """Apply Mountain to your own Linux TREE: all or nothing, and harmless when repeated."""
     if folder and not (tree or reverse):
-        _export(folder, series_name or series.known_series()[0], dry_run, as_json)
+        _export(folder, series_name or debian.default_series(), dry_run, as_json)
     elif tree and not (folder or series_name):
         _patch(tree, reverse, dry_run, as_json)
     else:

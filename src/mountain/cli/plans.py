@@ -43,15 +43,32 @@ def build_options(function: Command) -> Command:
             type=click.Path(exists=True, dir_okay=False, path_type=Path),
             help="The packaged kernel's configuration.  [default: the running kernel's]",
         ),
-        click.option(
-            "--source",
-            type=click.Path(path_type=Path),
-            help="A Linux tarball or tree, which is only read.  "
-            "[default: Debian's linux-source-6.12]",
-        ),
+        source_options,
     ):
         function = option(function)
     return function
+
+
+def source_options(function: Command) -> Command:
+    def alone(context: click.Context, option: click.Parameter, value: object) -> object:
+        if value and context.params.get("series" if option.name == "source" else "source"):
+            raise click.UsageError("give either --source or --series")
+        return value
+
+    source = click.option(
+        "--source",
+        type=click.Path(path_type=Path),
+        callback=alone,
+        help="A Linux tarball or tree, which is only read.  [default: Debian's linux-source]",
+    )
+    series = click.option(
+        "--series",
+        metavar="X.Y",
+        callback=alone,
+        help="Which of Debian's linux-source packages: 6.12 or 7.3.  "
+        "[default: $MOUNTAIN_SERIES, or 6.12]",
+    )
+    return source(series(function))
 
 
 def finish(system: System, plan: Plan, dry_run: bool, as_json: bool) -> None:

@@ -9,7 +9,7 @@ from mountain.host.packages import Database, Deb, Offer
 from mountain.host.plan import Plan
 from mountain.host.system import System
 
-_MODULE_SERIES = "6.12"
+_MODULE_SERIES = ("6.12", "7.3")
 
 _BY_HAND_WITH_GRUB = """\
   1. Run this again with --manual. {release} stays the default.
@@ -124,10 +124,10 @@ def check_for_modules(system: System) -> None:
     release = system.release
     if packages.is_mountain(release) or profile.is_present(system, "download-brake"):
         raise MountainError(f"{release} is a Mountain kernel, and has these modules built in")
-    if not release.startswith(f"{_MODULE_SERIES}."):
+    if not release.startswith(tuple(f"{series}." for series in _MODULE_SERIES)):
         raise MountainError(
-            f"the modules need Linux {_MODULE_SERIES}, and this is {release}; boot Debian 12's "
-            f"linux-image-{_MODULE_SERIES}-amd64 first, or install without --modules-only"
+            f"the modules need Linux {' or '.join(_MODULE_SERIES)}, and this is {release}; boot "
+            "Debian 12's linux-image-6.12-amd64 first, or install without --modules-only"
         )
     if not system.path(f"/lib/modules/{release}/build").exists():
         raise MountainError(

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from mountain.host import packages
 from mountain.host.system import System, version_key
 
-SOURCE = "linux-source-6.12"
+
+
+def series_of(release: str) -> str:
+    return ".".join(map(str, version_key(release)[:2]))
 
 
 @dataclass(frozen=True)
@@ -17,13 +20,14 @@ class Update:
     def __str__(self) -> str:
         return (
             f"Linux {self.available} is available, and your Mountain kernel is {self.built_from}. "
-            "To get its fixes, run `mountain install` from your copy of Mountain."
+            f"To get its fixes, run `mountain install --series {series_of(self.available)}` "
+            "from your copy of Mountain."
         )
 
 
-def source_versions(system: System) -> tuple[str | None, str | None]:
+def source_versions(system: System, series: str) -> tuple[str | None, str | None]:
     """The source package's installed version, and the one that apt would fetch."""
-    policy = system.ask("apt-cache", "policy", SOURCE)
+    policy = system.ask("apt-cache", "policy", f"linux-source-{series}")
     found = dict(re.findall(r"(Installed|Candidate): (\d\S*)", policy))
     return found.get("Installed"), found.get("Candidate")
 
@@ -31,7 +35,7 @@ def source_versions(system: System) -> tuple[str | None, str | None]:
 def available(system: System) -> Update | None:
     """Compared with the newest Mountain kernel that is installed."""
     ours = [release for release in packages.kernels(system) if packages.is_mountain(release)]
-    if not ours or not (candidate := source_versions(system)[1]):
+    if not ours or not (candidate := source_versions(system, series_of(ours[-1]))[1]):
         return None
     built, offered = (version_key(text.split(":")[-1])[:3] for text in (ours[-1], candidate))
     if offered <= built:

@@ -17,6 +17,7 @@ import msgspec
 
 from mountain import programs, results
 from mountain.build import images
+from mountain.build.architectures import NATIVE, Architecture
 from mountain.errors import MountainError
 from mountain.lab import arms, calls, plan, samples, tools
 from mountain.lab.scenario import Scenario
@@ -50,12 +51,13 @@ def jobs(
     ]
 
 
-def require_programs(todo: Sequence[Job]) -> None:
+def require_programs(todo: Sequence[Job], arch: Architecture = NATIVE) -> None:
     needed = {"ip": "iproute2", "tc": "iproute2", "ethtool": "ethtool"}
     if any(job.scenario.link.nat or job.scenario.path for job in todo):
         needed["nft"] = "nftables"
-    programs.require(needed)
-    tools.agent()
+    if arch == NATIVE:
+        programs.require(needed)
+    tools.agent(arch)
 
 
 def run(
@@ -141,7 +143,7 @@ def measure(
     link = timelines(scenario, job.seed)
     streams = plan.streams(scenario, job.seed)
     started = datetime.now(UTC).isoformat()
-    shutil.copy(tools.agent(), work / "agent")
+    shutil.copy(tools.agent(machine.arch), work / "agent")
     script = plan.write(
         work, scenario, link, streams, stock_client=arm.stock, seed=job.seed, prelude=prelude
     )

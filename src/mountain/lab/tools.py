@@ -8,15 +8,17 @@ from collections.abc import Callable
 from pathlib import Path
 
 from mountain import programs
+from mountain.build.architectures import NATIVE, Architecture
 from mountain.errors import MountainError
+from mountain.lab import userspace
 from mountain.paths import cache_dir
 
 _GUEST = Path(__file__).parent / "guest"
 
 
-def initramfs() -> Path:
+def initramfs(arch: Architecture = NATIVE) -> Path:
     found = programs.require({"busybox": "busybox-static", "cpio": "cpio", "ldd": "libc-bin"})
-    busybox = Path(found["busybox"])
+    busybox = Path(found["busybox"]) if arch == NATIVE else userspace.root(arch) / "bin/busybox"
 
     def pack(folder: Path) -> None:
         if subprocess.run([found["ldd"], busybox], capture_output=True).returncode == 0:
@@ -31,20 +33,21 @@ def initramfs() -> Path:
     return _cached("initramfs", [busybox, _GUEST / "init.sh"], pack)
 
 
-def agent() -> Path:
-    return program("agent")
+def agent(arch: Architecture = NATIVE) -> Path:
+    return program("agent", arch)
 
 
-def program(name: str) -> Path:
+def program(name: str, arch: Architecture = NATIVE) -> Path:
     """Compiled from the folder of that name in guest/."""
+    package = "build-essential" if arch == NATIVE else f"crossbuild-essential-{arch.debian}"
     sources = sorted((_GUEST / name).glob("*.[ch]"))
 
     def compile_(folder: Path) -> None:
-        gcc = programs.require({"gcc": "build-essential"})["gcc"]
+        gcc = programs.require({arch.gcc: package})[arch.gcc]
         files = [str(source) for source in sources if source.suffix == ".c"]
         _run([gcc, "-O2", "-Wall", "-pthread", "-o", "made", *files], folder)
 
-    return _cached(name, sources, compile_)
+    return _cached(name if arch == NATIVE else f"{name}-{arch.name}", sources, compile_)
 
 
 def _cached(name: str, inputs: list[Path], make: Callable[[Path], None]) -> Path:

@@ -15,16 +15,43 @@ from pathlib import Path
 
 from mountain import programs
 from mountain.build import images
+from mountain.build.architectures import ARM64, NATIVE, Architecture
 from mountain.errors import MountainError
-from mountain.lab import tools
+from mountain.lab import tools, userspace
 
 MEMORY_MB = 1024
 SILENCE_S = 300
-_QEMU = "qemu-system-x86_64"
 _CONSOLE_LINES_SHOWN = 80
 _COMPLAINT = re.compile(
     r"^\[[ \d.]+\].*(BUG:|WARNING:|Oops|Kernel panic|UBSAN:|detected stall|blocked for more than)"
 )
+
+
+@dataclass(frozen=True)
+class _Board:
+    qemu: str
+    package: str
+    qemu_arguments: tuple[str, ...]
+    boot_arguments: tuple[str, ...]
+
+    def program(self) -> str:
+        return programs.require({self.qemu: self.package})[self.qemu]
+
+
+_BOARDS = {
+    NATIVE: _Board(
+        "qemu-system-x86_64",
+        "qemu-system-x86",
+        (),
+        ("console=ttyS0", "tsc=reliable", "no_timer_check"),
+    ),
+    ARM64: _Board(
+        "qemu-system-aarch64",
+        "qemu-system-arm",
+        ("-machine", "virt", "-cpu", "cortex-a53"),
+        ("console=ttyAMA0",),
+    ),
+}
 
 
 class GuestError(MountainError):
@@ -48,6 +75,7 @@ class Machine:
     silence_s: float = SILENCE_S
     qemu_arguments: Sequence[str] = ()
     awaits_power_off: bool = True
+    arch: Architecture = NATIVE
 
     def run(
         self,
@@ -127,16 +155,19 @@ class Machine:
         return [setpriv, "--pdeathsig", "KILL", *engine(work, arguments)]
 
     def _qemu(self, work: Path, arguments: list[str]) -> list[str]:
-        qemu = programs.require({_QEMU: "qemu-system-x86"})[_QEMU]
-        arguments = ["console=ttyS0", "tsc=reliable", "no_timer_check", *arguments]
-        command = [qemu, "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"]
+        board = _BOARDS[self.arch]
+        arguments = [*board.boot_arguments, *arguments]
+        command = [board.program(), *board.qemu_arguments]
+        command += ["-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"]
         command += ["-accel", "tcg,tb-size=256", "-m", str(MEMORY_MB), "-smp", str(self.cpus)]
         if self.virtual_time:
             command += ["-icount", "shift=0,sleep=off"]
+        if self.virtual_time and self.arch == NATIVE:
             arguments.append("tsc_early_khz=1000000")  # a cycle is an instruction
         command += ["-chardev", "stdio,id=console,signal=off", "-serial", "chardev:console"]
-        command += ["-kernel", str(self.image), "-initrd", str(tools.initramfs())]
-        for tag, path, access in (("root", "/", ",readonly=on"), ("work", str(work), "")):
+        command += ["-kernel", str(self.image), "-initrd", str(tools.initramfs(self.arch))]
+        root = str(userspace.root(self.arch))
+        for tag, path, access in (("root", root, ",readonly=on"), ("work", str(work), "")):
             options = f"mount_tag={tag},security_model=none,multidevs=remap{access}"
             command += ["-virtfs", f"local,path={path.replace(',', ',,')},{options}"]
         return [*command, *self.qemu_arguments, "-append", " ".join(arguments)]
@@ -150,11 +181,11 @@ class Machine:
         return [*command, *arguments]
 
 
-def require_engine(*, user_mode: bool) -> None:
+def require_engine(*, user_mode: bool, arch: Architecture = NATIVE) -> None:
     """Fail now, not after a kernel has been built, if a guest could not be started."""
     if not user_mode:
-        programs.require({_QEMU: "qemu-system-x86"})
-    tools.initramfs()
+        _BOARDS[arch].program()
+    tools.initramfs(arch)
 
 
 def _judge(lines: list[str], silence: str | None) -> None:

@@ -184,14 +184,14 @@ void bbr3_sock_set_state(struct sock *sk, u8 new_state)
 }
 EXPORT_SYMBOL_GPL(bbr3_sock_set_state);
 
-void bbr3_sock_cwnd_event(struct sock *sk, enum tcp_ca_event event)
+void bbr3_sock_tx_start(struct sock *sk)
 {
 	struct bbr3_flow *flow = bbr3_sock_flow(sk);
 	struct tcp_sock *tp = tcp_sk(sk);
 	u64 rate;
 	u32 cwnd;
 
-	if (event != CA_EVENT_TX_START || !flow || !tp->app_limited)
+	if (!flow || !tp->app_limited)
 		return;
 	rate = flow->model.pacing_rate;
 	cwnd = flow->model.cwnd;
@@ -201,7 +201,7 @@ void bbr3_sock_cwnd_event(struct sock *sk, enum tcp_ca_event event)
 	if (flow->model.cwnd != cwnd) /* ProbeRTT ended during the pause */
 		tcp_snd_cwnd_set(tp, min(flow->model.cwnd, tp->snd_cwnd_clamp));
 }
-EXPORT_SYMBOL_GPL(bbr3_sock_cwnd_event);
+EXPORT_SYMBOL_GPL(bbr3_sock_tx_start);
 
 u32 bbr3_sock_ssthresh(struct sock *sk)
 {

@@ -6,6 +6,7 @@
 #include <linux/inet_diag.h>
 #include <net/tcp.h>
 
+#include "../compat.h"
 #include "losses.h"
 #include "model.h"
 
@@ -26,7 +27,8 @@ void bbr3_sock_apply(struct sock *sk, const struct bbr3_output *output);
 
 void bbr3_sock_release(struct sock *sk);
 void bbr3_sock_set_state(struct sock *sk, u8 new_state);
-void bbr3_sock_cwnd_event(struct sock *sk, enum tcp_ca_event event);
+void bbr3_sock_tx_start(struct sock *sk);
+MOUNTAIN_DECLARE_TX_START(bbr3_sock_tx_start);
 u32 bbr3_sock_ssthresh(struct sock *sk);
 u32 bbr3_sock_undo_cwnd(struct sock *sk);
 u32 bbr3_sock_sndbuf_expand(struct sock *sk);
@@ -47,6 +49,6 @@ static inline void bbr3_sock_mark_app_limited(struct sock *sk)
 	.undo_cwnd	= bbr3_sock_undo_cwnd,				\
 	.sndbuf_expand	= bbr3_sock_sndbuf_expand,			\
 	.get_info	= bbr3_sock_get_info,				\
-	.cwnd_event	= bbr3_sock_cwnd_event
+	MOUNTAIN_TX_START_OP(bbr3_sock_tx_start)
 
 #endif /* _MOUNTAIN_BBR3_SOCK_H */

@@ -5,9 +5,9 @@
  * may be filtered. The flow counts once watch.c has seen a packet leave.
  */
 #include <linux/random.h>
-#include <net/ipv6_stubs.h>
 #include <net/l3mdev.h>
 
+#include "../compat.h"
 #include "ecmp.h"
 #include "group.h"
 
@@ -51,7 +51,7 @@ static __always_inline const struct fib_nh_common *pick6(struct net *net, struct
 							 struct flowi6 *fl6, int oif,
 							 const struct sk_buff *skb, int strict)
 {
-	ipv6_stub->fib6_select_path(net, res, fl6, oif, false, skb, strict);
+	mountain_select_path6(net, res, fl6, oif, false, skb, strict);
 	return &res->nh->nh_common;
 }
 
@@ -59,7 +59,7 @@ static __always_inline const struct fib_nh_common *pick6(struct net *net, struct
 static const struct fib_nh_common *pick(struct lookup *lookup, u32 hash)
 {
 	if (lookup->group.v4) {
-		fib_select_multipath(lookup->v4.res, hash);
+		mountain_select_multipath(lookup->v4.res, hash, lookup->v4.fl4);
 		return lookup->v4.res->nhc;
 	}
 	*lookup->v6.res = lookup->v6.found;
@@ -492,7 +492,7 @@ static noinline bool forward4_known(struct net *net, struct sk_buff *skb, struct
 {
 	struct ecmp_hop *hop;
 
-	fib_select_multipath(res, READ_ONCE(flow->hash));
+	mountain_select_multipath(res, READ_ONCE(flow->hash), NULL);
 	hop = rcu_dereference(flow->hop);
 	if (unlikely(!ecmp_hop_is_nhc(hop, res->nhc)))
 		return forward4_slowly(net, skb, res, keys);

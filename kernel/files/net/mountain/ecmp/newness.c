@@ -13,6 +13,7 @@
 #include <net/netfilter/nf_conntrack_zones.h>
 #include <net/udp.h>
 
+#include "../compat.h"
 #include "ecmp.h"
 
 u32 ecmp_wary_s(const struct ecmp_net *ns)
@@ -95,19 +96,17 @@ void ecmp_start_wary(struct ecmp_net *ns)
 
 static int tcp_state(struct net *net, const struct ecmp_key *key)
 {
-	struct inet_hashinfo *sockets = net->ipv4.tcp_death_row.hashinfo;
 	u16 port = ntohs(key->ports.source);
 	struct sock *sk = NULL;
 	int state;
 
 	if (!(key->kind & ECMP_V6))
-		sk = __inet_lookup_established(net, sockets, *key->target, key->ports.target,
-					       *key->source, port, 0, 0);
+		sk = mountain_tcp_lookup(__inet_lookup_established, net, *key->target,
+					 key->ports.target, *key->source, port, 0, 0);
 #if IS_ENABLED(CONFIG_IPV6)
 	else
-		sk = __inet6_lookup_established(net, sockets, (const void *)key->target,
-						key->ports.target, (const void *)key->source,
-						port, 0, 0);
+		sk = mountain_tcp_lookup(__inet6_lookup_established, net, (const void *)key->target,
+					 key->ports.target, (const void *)key->source, port, 0, 0);
 #endif
 	if (!sk)
 		return 0;

@@ -2,6 +2,7 @@
 /* A namespace's tick, which runs only while it has hops. */
 #include <net/tcp_states.h>
 
+#include "../compat.h"
 #include "ecmp.h"
 
 #define TIMINGS_PER_TICK	4
@@ -15,7 +16,7 @@
 
 void ecmp_schedule_upkeep(struct ecmp_net *ns)
 {
-	queue_delayed_work(system_unbound_wq, &ns->upkeep, msecs_to_jiffies(ECMP_TICK_MS));
+	queue_delayed_work(mountain_unbound_wq, &ns->upkeep, msecs_to_jiffies(ECMP_TICK_MS));
 }
 
 static void fold(struct ecmp_hop *hop)

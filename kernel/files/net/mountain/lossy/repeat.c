@@ -10,6 +10,7 @@
  */
 #include <net/mountain_lossy.h>
 
+#include "../compat.h"
 #include "../core.h"
 #include "blocked.h"
 #include "sock.h"
@@ -34,7 +35,7 @@ static bool stalled(const struct sock *sk)
 	const struct lossy_sock *ca = inet_csk_ca(sk);
 	u32 rtt = usecs_to_jiffies(tcp_sk(sk)->srtt_us >> 3);
 
-	return tcp_jiffies32 - ca->advanced > min(MAX_STALL_RTTS * rtt, TCP_RTO_MAX);
+	return tcp_jiffies32 - ca->advanced > min(MAX_STALL_RTTS * rtt, mountain_rto_max(sk));
 }
 
 static bool worthwhile(const struct sock *sk)
@@ -75,7 +76,7 @@ static void repeat_overdue(struct sock *sk)
 static void arm(struct sock *sk)
 {
 	inet_csk_reset_xmit_timer(sk, ICSK_TIME_LOSS_PROBE, usecs_to_jiffies(gap_us(tcp_sk(sk))),
-				  TCP_RTO_MAX);
+				  mountain_rto_max(sk));
 }
 
 void __mountain_lossy_repaired(struct sock *sk)

@@ -13,6 +13,7 @@
 #define TCP_CONG_MOUNTAIN_LOSSY 0
 #endif
 
+#include "../compat.h"
 #include "blocked.h"
 #include "buffers.h"
 #include "sock.h"
@@ -49,7 +50,7 @@ static u32 rto_us(const struct sock *sk)
 
 static void set_rto(struct sock *sk, u32 us)
 {
-	inet_csk(sk)->icsk_rto = min_t(u32, usecs_to_jiffies(us), TCP_RTO_MAX);
+	inet_csk(sk)->icsk_rto = min_t(u32, usecs_to_jiffies(us), mountain_rto_max(sk));
 }
 
 static void restart(struct sock *sk, u32 window, u32 rtt_us)
@@ -176,13 +177,15 @@ static void lossy_sock_acked(struct sock *sk, const struct ack_sample *sample)
 		set_rto(sk, rto_us(sk));
 }
 
-static void lossy_sock_event(struct sock *sk, enum tcp_ca_event event)
+static void lossy_sock_tx_start(struct sock *sk)
 {
 	struct lossy_sock *ca = inet_csk_ca(sk);
 
-	if (event == CA_EVENT_TX_START && started(sk) && !tcp_sk(sk)->packets_out)
+	if (started(sk) && !tcp_sk(sk)->packets_out)
 		ca->advanced = tcp_jiffies32;
 }
+
+MOUNTAIN_DECLARE_TX_START(lossy_sock_tx_start);
 
 /* A receiver hears of every segment here while its stream has a hole. */
 static void lossy_sock_segment(struct sock *sk, u32 flags)
@@ -288,7 +291,7 @@ static struct tcp_congestion_ops lossy_ops __read_mostly = {
 	.release	= lossy_sock_release,
 	.cong_control	= lossy_sock_control,
 	.pkts_acked	= lossy_sock_acked,
-	.cwnd_event	= lossy_sock_event,
+	MOUNTAIN_TX_START_OP(lossy_sock_tx_start),
 	.in_ack_event	= lossy_sock_segment,
 	.set_state	= lossy_sock_set_state,
 	.ssthresh	= lossy_sock_ssthresh,

@@ -7,6 +7,7 @@
 #include <linux/moduleparam.h>
 #include <net/mountain_napi.h>
 
+#include "../compat.h"
 #include "count.h"
 #include "rules.h"
 #include "thread.h"
@@ -69,6 +70,7 @@ void mountain_napi_thread_made(struct napi_struct *napi)
 	if (!is_ours(napi))
 		return;
 	if (!napi->thread) {
+		mountain_napi_forget_thread(napi);
 		napi_count(MOUNTAIN_NAPI_THREAD_FAILURES);
 		return;
 	}

@@ -14,12 +14,12 @@
  * and a waking task behind whole time slices of several milliseconds.
  */
 #include <linux/hrtimer.h>
-#include <linux/sched/isolation.h>
 #include <linux/sched/stat.h>
 #include <linux/swait.h>
 #include <net/mountain_idle.h>
 #include <net/mountain_napi.h>
 
+#include "../compat.h"
 #include "count.h"
 #include "rules.h"
 #include "thread.h"
@@ -35,8 +35,7 @@ void mountain_napi_pace(struct napi_struct *napi)
 	WRITE_ONCE(napi->mountain_paced, true);
 	sched_set_fifo_low(napi->thread);
 	/* An isolated CPU often runs a real-time loop, and nothing would move us off it. */
-	if (housekeeping_enabled(HK_TYPE_DOMAIN))
-		set_cpus_allowed_ptr(napi->thread, housekeeping_cpumask(HK_TYPE_DOMAIN));
+	mountain_avoid_isolated_cpus(napi->thread);
 }
 
 /* An administrator who gives a thread another policy or priority gets just that. */

@@ -1,0 +1,95 @@
+"""Fetch packages of another Debian suite or architecture, without root.
+
+apt gets a state of its own, so the system's sources, lists and pins are neither used nor changed.
+The mirror and any proxy are the system's, and Debian's keyring must vouch for the suite.
+"""
+
+import contextlib
+import re
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from mountain import programs
+from mountain.build import process
+from mountain.errors import MountainError
+
+KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
+
+# Read after the system's own settings. Their hooks would refresh the system's caches.
+_SETTINGS = """
+#clear APT::Update::Pre-Invoke;
+#clear APT::Update::Post-Invoke;
+#clear APT::Update::Post-Invoke-Success;
+#clear APT::Default-Release;
+#clear APT::Architectures;
+APT::Architecture "{architecture}";
+APT::Architectures {{ "{architecture}"; }};
+APT::Get::AllowUnauthenticated "false";
+Dir::Cache "{folder}";
+Dir::State "{folder}";
+Dir::State::status "/dev/null";
+Dir::Etc::SourceList "{folder}/sources.list";
+Dir::Etc::SourceParts "{folder}/none";
+Dir::Etc::Preferences "/dev/null";
+Dir::Etc::PreferencesParts "{folder}/none";
+"""
+
+
+@dataclass(frozen=True)
+class Archive:
+    suite: str
+    folder: Path
+
+    def candidate(self, package: str) -> str:
+        policy = self.run(f"looking for {package}", "apt-cache", "policy", package)
+        if found := re.search(r"Candidate: (\d\S*)", policy):
+            return found[1]
+        raise MountainError(f"Debian's {self.suite} has no {package}")
+
+    def download(self, *packages: str, dependencies: bool = False) -> list[Path]:
+        """The files last as long as the archive."""
+        verb = ["install", "--download-only", "--no-install-recommends", "--yes"]
+        job = f"fetching {', '.join(packages)} from {self.suite}"
+        self.run(job, "apt-get", *(verb if dependencies else ["download"]), *packages)
+        return sorted(self.folder.rglob("*.deb"))
+
+    def run(self, job: str, program: str, *arguments: str) -> str:
+        return _output(job, [program, "-c", str(self.folder / "apt.conf"), *arguments], self.folder)
+
+
+@contextlib.contextmanager
+def archive(
+    scratch: Path, suite: str | None = None, architecture: str = "amd64"
+) -> Iterator[Archive]:
+    """Kept in a folder under `scratch`. By default the suite is the system's own."""
+    programs.require({"apt-get": "apt", "apt-cache": "apt"})
+    if not KEYRING.is_file():
+        raise MountainError(f"missing {KEYRING}; run: sudo apt-get install debian-archive-keyring")
+    own_suite, mirror = _system_mirror()
+    with tempfile.TemporaryDirectory(prefix="apt-", dir=scratch) as name:
+        found = Archive(suite or own_suite, Path(name).resolve())
+        for folder in ("lists/partial", "archives/partial", "none"):
+            (found.folder / folder).mkdir(parents=True)
+        settings = _SETTINGS.format(folder=found.folder, architecture=architecture)
+        (found.folder / "apt.conf").write_text(settings)
+        options = f"signed-by={KEYRING} allow-insecure=no target=Packages"
+        (found.folder / "sources.list").write_text(f"deb [{options}] {mirror} {found.suite} main\n")
+        found.run(f"reading Debian's {found.suite}", "apt-get", "update", "--error-on=any")
+        yield found
+
+
+def _system_mirror() -> tuple[str, str]:
+    """The suite and address of the first source that is a whole release of Debian."""
+    command = ["apt-get", "indextargets", "--format", "$(CODENAME) $(REPO_URI)"]
+    listing = _output("asking apt", [*command, "Origin: Debian", "Label: Debian"], Path("/"))
+    if found := re.search(r"^([a-z]+) (?!cdrom:)(\S+:\S+)$", listing, re.MULTILINE):
+        return found[1], found[2]
+    raise MountainError("apt knows no Debian mirror; on Debian, run `sudo apt-get update`")
+
+
+def _output(job: str, command: list[str], folder: Path) -> str:
+    lines: list[str] = []
+    process.run(job, command, folder, on_line=lines.append)
+    return "".join(lines)
