@@ -27,6 +27,7 @@ test: lint
 test-full: lint
 	@scripts/setup --full
 	MOUNTAIN_TEST_QEMU=1 $(BIN)/pytest
+	MOUNTAIN_SERIES=7.3 $(BIN)/pytest -m "kernel and not full"
 
 bench:
 	@scripts/setup --bench

@@ -25,11 +25,15 @@ _DIAGNOSTIC = re.compile(r"(?P<file>[^:\s]+):(?:\d+:)* (?P<level>warning|error):
 _CANARY = """
 #include <linux/module.h>
 #include <net/tcp.h>
+MODULE_LICENSE("GPL");
 u16 canary(const struct tcphdr *th);
 u16 canary(const struct tcphdr *th) { return th->source; }
 """
-# Newer kernels need this keyword, which Debian 12's sparse lacks. A comma drops qualifiers too.
-_SPARSE = "sparse '-D__typeof_unqual__(x)=__typeof__(((void)0, (x)))'"
+# Stand-ins for what newer kernels need and Debian 12's sparse lacks. A comma drops qualifiers.
+_SPARSE = (
+    "sparse '-D__typeof_unqual__(x)=__typeof__(((void)0, (x)))' "
+    "'-D__builtin_strlen(x)=(sizeof(x) - 1)'"
+)
 
 
 def checkpatch(tree: Path, ours: series.PatchSet) -> list[str]:

@@ -152,6 +152,16 @@ def test_choice_of_series(world, major, minor, series):
         assert ("untested" in result.stderr) == (series != f"{major}.{minor}")
 
 
+def test_a_series_between_two_is_left_alone_unless_every_hook_fits(world):
+    shutil.copytree(world.ours / "patches/6.12", world.ours / "patches/7.3")
+    world.edit("Makefile", "PATCHLEVEL = 12", "PATCHLEVEL = 18")
+    world.edit("net/udp.c", "int udp_5;", "long udp_5;")
+    before = world.snapshot()
+    line = world.refuse("patch", world.linux)
+    assert "6.18.5 is untested; using the patches for 7.3, but the hook 0002-udp" in line
+    assert world.snapshot() == before
+
+
 def test_bad_input(world):
     assert "no such folder" in world.refuse("patch", world.root / "absent")
     assert "not the top of a Linux" in world.refuse("patch", world.linux / "net")

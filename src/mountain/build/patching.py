@@ -56,7 +56,12 @@ def plan(tree: Path, *, reverse: bool = False) -> Plan:
         ours = series.load(series.series_for(version))
     new = _Record({name: _hash(data) for name, data in ours.files.items()}, ours.patches)
 
-    contents = _plan_hooks(tree, old, new, reverse)
+    try:
+        contents = _plan_hooks(tree, old, new, reverse)
+    except MountainError as error:
+        if warning := series.untested_warning(version, ours.series):
+            raise MountainError(f"{warning}, but {error}") from error
+        raise
     for name in sorted({*new.files, *(old.files if old else ())}):
         present = transaction.read(tree, name)
         harmless = (new.files.get(name), old and old.files.get(name))

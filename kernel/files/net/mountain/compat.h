@@ -44,6 +44,13 @@ static inline u32 mountain_rto_max(const struct sock *sk)
 #define mountain_unbound_wq	system_unbound_wq
 #endif
 
+/* For dev_set_threaded(), which took a bool. */
+#if MOUNTAIN_SINCE(6, 17)
+#define MOUNTAIN_THREADED	NETDEV_NAPI_THREADED_ENABLED
+#else
+#define MOUNTAIN_THREADED	true
+#endif
+
 /* A NAPI's own setting overrides its device's. Left on after its thread could not be made,
  * napi_enable() would try again, and warn.
  */

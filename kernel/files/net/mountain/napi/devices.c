@@ -48,7 +48,7 @@ void mountain_napi_added(struct napi_struct *napi)
 	napi->mountain_paced = false;
 	/* A dummy device never registers: its first NAPI is the moment to switch it. */
 	if (list_is_singular(&napi->dev->napi_list) && is_wifi(napi))
-		WRITE_ONCE(napi->dev->threaded, true);
+		WRITE_ONCE(napi->dev->threaded, MOUNTAIN_THREADED);
 }
 
 static bool is_ours(const struct napi_struct *napi)
@@ -91,7 +91,7 @@ static int device_event(struct notifier_block *block, unsigned long event, void 
 	list_for_each_entry(napi, &dev->napi_list, dev_list)
 		if (napi->thread && !napi->mountain_paced)
 			mountain_napi_thread_made(napi);
-	if (dev_set_threaded(dev, true))
+	if (dev_set_threaded(dev, MOUNTAIN_THREADED))
 		netdev_warn(dev, "no receive thread could be made; staying on softirq\n");
 	return NOTIFY_DONE;
 }
