@@ -53,3 +53,9 @@ def test_flows_past_the_bound_stay_on_the_hash(seen):
 def test_switching_off_places_no_more_and_frees_all(seen):
     assert seen["placed while off"] == 0
     assert seen["left"] == [0, 0]
+
+
+def test_tcp_tries_another_hop_after_a_timeout_where_linux_would(in_guest):
+    """Of 20 connections: none on 6.12, and nearly all on 7.3."""
+    moved = in_guest("rehashing.py", "host", 6)
+    assert moved["1"] == 0 if moved["0"] == 0 else moved["1"] >= 15
