@@ -98,7 +98,7 @@ def measure(
     script.append("[ ! -e /proc/net/mountain ] || /run/busybox cat /proc/net/mountain >counters")
     with tempfile.TemporaryDirectory(prefix="mountain-") as name:
         work = Path(name)
-        shutil.copy(tools.program("receive"), work / "receive")
+        shutil.copy(tools.program("receive", machine.arch), work / "receive")
         (work / "counters").touch()
         machine.run("\n".join(script), work)
         samples = {
