@@ -417,7 +417,8 @@ static bool choose(struct lookup *lookup, struct ecmp_packet *packet)
 	/* Its packets may be leaving inside IPsec, where watch.c does not see them. */
 	if (test_bit(ECMP_UNSENT, &flow->state))
 		WRITE_ONCE(flow->used_at, jiffies);
-	if (follow(lookup, flow))
+	/* Where TCP gives a hash, it gives a new one after a timeout, to try another hop. */
+	if (!(lookup->group.v6 && ecmp_retag(flow, lookup->v6.given_hash)) && follow(lookup, flow))
 		return true;
 	if ((flow->kind & ECMP_LOCAL) && ecmp_no_address(packet->key.source, flow->kind) &&
 	    !ipv6_addr_any(&flow->source))

@@ -15,6 +15,7 @@
 #ifndef _MOUNTAIN_ECMP_H
 #define _MOUNTAIN_ECMP_H
 
+#include <linux/bitfield.h>
 #include <linux/hash.h>
 #include <linux/rculist.h>
 #include <linux/unaligned.h>
@@ -131,6 +132,9 @@ enum ecmp_flow_bit {
 	ECMP_BY_TIMESTAMP,	/* the echo is a TCP timestamp, not an acknowledgment */
 	ECMP_MIRRORED,		/* its packets are also the replies of another flow */
 };
+
+/* Above those bits: part of the hash that our own TCP over IPv6 last gave for the flow. */
+#define ECMP_TAG_MASK	GENMASK(31, 20)
 
 /* Neither short way handles a flow with one of these. */
 #define ECMP_UNSETTLED (BIT(ECMP_UNSENT) | BIT(ECMP_STRAYING))
@@ -321,6 +325,17 @@ static __always_inline void ecmp_touch(struct ecmp_flow *flow, const struct sk_b
 
 		WRITE_ONCE(flow->tracked_until, until);
 	}
+}
+
+/* Note the @hash that TCP gives. Returns whether it is a new one. */
+static inline bool ecmp_retag(struct ecmp_flow *flow, u32 hash)
+{
+	unsigned long tag = FIELD_PREP(ECMP_TAG_MASK, hash % FIELD_MAX(ECMP_TAG_MASK) + 1), old;
+
+	if (flow->kind != (ECMP_V6 | ECMP_LOCAL | IPPROTO_TCP) || !hash)
+		return false;
+	old = set_mask_bits(&flow->state, ECMP_TAG_MASK, tag) & ECMP_TAG_MASK;
+	return old && old != tag;
 }
 
 /* table.c */

@@ -268,8 +268,10 @@ static noinline void watch_slowly(struct net *net, const struct sk_buff *skb, u3
 		set_bit(ECMP_MIRRORED, &flow->state);
 		set_bit(ECMP_MIRRORED, &answered->state);
 	}
-	if (test_bit(ECMP_UNSENT, &flow->state) && test_and_clear_bit(ECMP_UNSENT, &flow->state))
+	if (test_bit(ECMP_UNSENT, &flow->state) && test_and_clear_bit(ECMP_UNSENT, &flow->state)) {
+		ecmp_retag(flow, skb->hash >> 1);
 		first_sent(flow, hop, &packet);
+	}
 	follow_state(flow, skb, &packet);
 }
 
