@@ -23,6 +23,7 @@ struct lookup {
 	struct ecmp_group group;
 	const struct sk_buff *skb;
 	bool query;
+	bool following;		/* a known flow, which no preference for a source may move */
 	union {
 		struct {
 			struct fib_result *res;
@@ -59,7 +60,8 @@ static __always_inline const struct fib_nh_common *pick6(struct net *net, struct
 static const struct fib_nh_common *pick(struct lookup *lookup, u32 hash)
 {
 	if (lookup->group.v4) {
-		mountain_select_multipath(lookup->v4.res, hash, lookup->v4.fl4);
+		mountain_select_multipath(lookup->v4.res, hash,
+					  lookup->following ? NULL : lookup->v4.fl4);
 		return lookup->v4.res->nhc;
 	}
 	*lookup->v6.res = lookup->v6.found;
@@ -118,10 +120,12 @@ static bool follow(struct lookup *lookup, struct ecmp_flow *flow)
 	const struct ecmp_hop *hop = rcu_dereference(flow->hop);
 	u32 hash = READ_ONCE(flow->hash);
 
-	if (hash && ecmp_hop_is_nhc(hop, pick(lookup, hash)))
-		return true;
-	hash = reach(lookup, hop);
-	WRITE_ONCE(flow->hash, hash);
+	lookup->following = true;
+	if (!hash || !ecmp_hop_is_nhc(hop, pick(lookup, hash))) {
+		hash = reach(lookup, hop);
+		WRITE_ONCE(flow->hash, hash);
+	}
+	lookup->following = false;
 	return hash;
 }
 
