@@ -48,7 +48,10 @@ def _cross(arch: Architecture, image: str, *fragments: str) -> Flavour:
     )
 
 
-_ALL = FLAVOURS | {"lab-arm64": _cross(ARM64, "Image"), "lab-arm": _cross(ARM, "zImage", "arm.config")}
+_ALL = FLAVOURS | {
+    "lab-arm64": _cross(ARM64, "Image"),
+    "lab-arm": _cross(ARM, "zImage", "arm.config"),
+}
 
 
 def flavour_for(name: str, arch: str) -> str:

@@ -42,7 +42,9 @@ def command(
 ) -> None:
     """Build a kernel, install it beside yours, and boot it once on trial. Also upgrades."""
     if (places or modules_only) and (source or series or config or localmod):
-        raise click.UsageError("no kernel is built, so drop --source, --series, --config and --localmod")
+        raise click.UsageError(
+            "no kernel is built, so drop --source, --series, --config and --localmod"
+        )
     if bool(key) != bool(cert):
         raise click.UsageError("--key and --cert go together")
     if modules_only and (key or manual):

@@ -7,7 +7,6 @@ from mountain.host import packages
 from mountain.host.system import System, version_key
 
 
-
 def series_of(release: str) -> str:
     return ".".join(map(str, version_key(release)[:2]))
 

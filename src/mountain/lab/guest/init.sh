@@ -28,6 +28,9 @@ $bb ln -s /proc/self/fd /host/dev/fd
 $bb cp $bb /host/run/busybox
 share work "${lab_work:-}" /host/run/lab rw
 
+# Timers are coarse until the first tick, and User-mode Linux can boot in less time.
+[ -z "${lab_work:-}" ] || $bb usleep 20000
+
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin HOME=/run/tmp TMPDIR=/run/tmp
 # shellcheck disable=SC2016
 exec $bb switch_root /host /run/busybox sh -c '
