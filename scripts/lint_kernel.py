@@ -18,6 +18,7 @@ from mountain.build.kbuild import Kbuild
 from mountain.errors import MountainError
 
 _HOME = "net/mountain"
+_COMPAT = f"{_HOME}/compat.h"
 _DIAGNOSTIC = re.compile(r"(?P<file>[^:\s]+):(?:\d+:)* (?P<level>warning|error): ")
 
 # A sparse that is too old for a kernel chokes on its headers, goes quiet, and still exits 0.
@@ -41,7 +42,10 @@ def checkpatch(tree: Path, ours: series.PatchSet) -> list[str]:
     command += ["--no-signoff", "--terse", "--show-types", "--no-summary", "--color=never"]
     patches = sorted(map(str, paths.kernel_dir().glob("patches/*/*.patch")))
     findings = []
-    for arguments in (["--file", *ours.files], patches):
+    # A linker script is not C, and only compat.h may ask which Linux this is.
+    files = [name for name in ours.files if not name.endswith(".lds.h") and name != _COMPAT]
+    compat = ["--ignore=LINUX_VERSION_CODE", "--file", _COMPAT]
+    for arguments in (["--file", *files], compat, patches):
         # From here our files have the paths that they have in Linux, so the rules for net/ apply.
         result = subprocess.run(
             [*command, *arguments], cwd=paths.kernel_dir() / "files", capture_output=True, text=True

@@ -72,7 +72,7 @@ def test_a_bad_choice_is_named(both, words, cause):
 
 def mirrors(world, monkeypatch, *lines):
     answer = "".join(f"echo '{line}';" for line in lines)
-    world.wrap(monkeypatch, "apt-get", f'[ "$1" != indextargets ] || {{ {answer} exit; }}')
+    world.wrap(monkeypatch, "apt-get", f'[ "$1" != indextargets ] || {{ {answer} exit 0; }}')
 
 
 def test_a_mirror_without_debians_signature_is_refused(world, monkeypatch):

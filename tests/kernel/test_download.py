@@ -1,5 +1,7 @@
 """The download brake on a booted kernel. The rates are low, to be quick."""
 
+import sys
+
 import pytest
 
 from mountain.lab import catalog, plan, samples
@@ -64,6 +66,27 @@ def test_it_accepts_a_longer_route_and_goes_on_braking(measure):
     assert trial.counters["rx_longer_path"] == 1
     assert goodput_mbit(trial.flows, 9) > 8.8
     assert latency(trial.probes[0], 9).mean_ms < 80
+
+
+def test_a_fixed_receive_buffer_is_no_window_clamp(machine, tmp_path):
+    """7.3 sets the clamp for SO_RCVBUF through the function that TCP_WINDOW_CLAMP uses."""
+    (scenario,) = catalog.load("download", settings=["link.down.rate_mbit = 10"]).values()
+    (tmp_path / "fetch.py").write_text(
+        "import socket\n"
+        "own = socket.socket()\n"
+        "own.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 200_000)\n"
+        "own.connect(('10.0.2.2', 7000))\n"
+        "assert len(own.makefile('rb').read(4_000_000)) == 4_000_000\n"
+    )
+    script = f"""
+        head -c 4000000 /dev/zero | ip netns exec server /run/busybox nc -l -p 7000 &
+        sleep 1
+        ip netns exec client {sys.executable} -IS fetch.py
+        ip netns exec client cat /proc/net/mountain >counters
+    """
+    machine.run(plan.network_only(scenario) + script, tmp_path)
+    counters = samples.read_counters(tmp_path / "counters")
+    assert (counters["rx_skipped_opted_out"], counters["rx_engaged"]) == (0, 1)
 
 
 def test_a_quiet_connections_pauses_are_not_taken_for_its_round_trip(machine, tmp_path):

@@ -26,3 +26,6 @@ $(O)/%.o: %.c
 	@echo '  CC      $*.o'
 	@mkdir -p $(@D)
 	@gcc $(KCFLAGS) -c -o $@ $<
+
+modules:
+	@touch $(O)/modules.order

@@ -16,7 +16,7 @@
 #include <net/ip_fib.h>
 #include <net/tcp.h>
 
-#define MOUNTAIN_SINCE(major, minor) (LINUX_VERSION_CODE >= KERNEL_VERSION(major, minor, 0))
+#define MOUNTAIN_SINCE(major, minor) (KERNEL_VERSION(major, minor, 0) <= LINUX_VERSION_CODE)
 
 /* TCP_RTO_MAX_MS and net.ipv4.tcp_rto_max_ms lower a socket's longest timeout. */
 static inline u32 mountain_rto_max(const struct sock *sk)
@@ -64,10 +64,10 @@ static inline void mountain_napi_forget_thread(struct napi_struct *napi)
 
 /* @lookup is __inet_lookup_established() or its IPv6 twin, which find the table themselves. */
 #if MOUNTAIN_SINCE(6, 18)
-#define mountain_tcp_lookup(lookup, net, ...) lookup(net, __VA_ARGS__)
+#define mountain_tcp_lookup(lookup, ns, ...) lookup(ns, __VA_ARGS__)
 #else
-#define mountain_tcp_lookup(lookup, net, ...) ({			\
-	const struct net *__net = (net);				\
+#define mountain_tcp_lookup(lookup, ns, ...) ({			\
+	const struct net *__net = (ns);					\
 									\
 	lookup(__net, __net->ipv4.tcp_death_row.hashinfo, __VA_ARGS__);	\
 })
@@ -105,7 +105,14 @@ static inline void handler##_event(struct sock *sk, enum tcp_ca_event event)	\
 	if (event == CA_EVENT_TX_START)						\
 		handler(sk);							\
 }
+
 #define MOUNTAIN_TX_START_OP(handler) .cwnd_event = handler##_event
 #endif
+
+/* Under hash policy 0, each TCP connection over IPv6 gives a hash of its own. */
+static inline bool mountain_tcp6_gives_hash(const struct net *net)
+{
+	return MOUNTAIN_SINCE(7, 2) && !ip6_multipath_hash_policy(net);
+}
 
 #endif /* _MOUNTAIN_COMPAT_H */

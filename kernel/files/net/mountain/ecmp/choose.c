@@ -147,7 +147,8 @@ bool ecmp_pair_of_local(const struct net *net, const struct ecmp_key *key, struc
 		.target	= key->target,
 		.kind	= (key->kind & (ECMP_V6 | ECMP_LOCAL)) | ECMP_PAIR,
 	};
-	return !policy_has_ports(net, key->kind);
+	return !policy_has_ports(net, key->kind) &&
+	       !(key->kind == ECMP_LOCAL_TCP6 && mountain_tcp6_gives_hash(net));
 }
 
 /* In transit, flows with the same @hash make a pair: exactly those that Linux keeps together. */
@@ -325,9 +326,6 @@ static noinline_for_stack bool choose_for_unknown(struct lookup *lookup,
 
 	if (!ecmp_setting(ns, ECMP_ON) || !hops_are_plain(&lookup->group))
 		return false;
-	/* A key does not tell VRFs apart, and they may share addresses. */
-	if (lookup->skb && lookup->skb->dev && l3mdev_master_ifindex_rcu(lookup->skb->dev))
-		return false;
 	if (!ecmp_has_room(ns) || !make_offer(ns, lookup, &offer)) {
 		if (!lookup->query)
 			ecmp_left_untracked(ns, key->kind, key->ports.source);
@@ -407,10 +405,20 @@ static bool choose_for_opaque(struct lookup *lookup, struct ecmp_packet *packet)
 	return true;
 }
 
+/* Where TCP gives a hash, it gives a new one after a timeout. That holds until the flow moves. */
+static bool tries_another_hop(const struct lookup *lookup, struct ecmp_flow *flow)
+{
+	return flow->kind == ECMP_LOCAL_TCP6 && lookup->v6.given_hash &&
+	       (ecmp_retag(flow, lookup->v6.given_hash) || test_bit(ECMP_STRAYING, &flow->state));
+}
+
 static bool choose(struct lookup *lookup, struct ecmp_packet *packet)
 {
 	struct ecmp_flow *flow;
 
+	/* A key does not tell VRFs apart, and they may share addresses. */
+	if (lookup->skb && lookup->skb->dev && l3mdev_master_ifindex_rcu(lookup->skb->dev))
+		return false;
 	if (packet->opaque)
 		return choose_for_opaque(lookup, packet);
 	flow = ecmp_find(lookup->net, &packet->key);
@@ -421,8 +429,7 @@ static bool choose(struct lookup *lookup, struct ecmp_packet *packet)
 	/* Its packets may be leaving inside IPsec, where watch.c does not see them. */
 	if (test_bit(ECMP_UNSENT, &flow->state))
 		WRITE_ONCE(flow->used_at, jiffies);
-	/* Where TCP gives a hash, it gives a new one after a timeout, to try another hop. */
-	if (!(lookup->group.v6 && ecmp_retag(flow, lookup->v6.given_hash)) && follow(lookup, flow))
+	if (!tries_another_hop(lookup, flow) && follow(lookup, flow))
 		return true;
 	if ((flow->kind & ECMP_LOCAL) && ecmp_no_address(packet->key.source, flow->kind) &&
 	    !ipv6_addr_any(&flow->source))

@@ -332,7 +332,7 @@ static inline bool ecmp_retag(struct ecmp_flow *flow, u32 hash)
 {
 	unsigned long tag = FIELD_PREP(ECMP_TAG_MASK, hash % FIELD_MAX(ECMP_TAG_MASK) + 1), old;
 
-	if (flow->kind != (ECMP_V6 | ECMP_LOCAL | IPPROTO_TCP) || !hash)
+	if (flow->kind != ECMP_LOCAL_TCP6 || !hash)
 		return false;
 	old = set_mask_bits(&flow->state, ECMP_TAG_MASK, tag) & ECMP_TAG_MASK;
 	return old && old != tag;

@@ -12,6 +12,7 @@
 #define ECMP_V6		BIT(8)
 #define ECMP_LOCAL	BIT(9)	/* this host's own; the source may be left open as zeros */
 #define ECMP_PAIR	BIT(10)	/* no flow, but all that a hash without ports keeps together */
+#define ECMP_LOCAL_TCP6	(ECMP_V6 | ECMP_LOCAL | IPPROTO_TCP)
 
 #define PLAIN_IPV4	0x45	/* the version, and a header with no options */
 

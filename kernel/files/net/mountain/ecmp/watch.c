@@ -81,6 +81,7 @@ static void follow_state(struct ecmp_flow *flow, const struct sk_buff *skb,
 	case ECMP_ACCEPTS:
 		set_mask_bits(&flow->state, BIT(ECMP_CLOSED) | BIT(ECMP_ENDED),
 			      BIT(ECMP_OPENING) | BIT(ECMP_PEER_CLOSED));
+		ecmp_retag(flow, skb->hash >> 1);
 		break;
 	case ECMP_CLOSES:
 		set_bit(ECMP_CLOSED, &flow->state);
