@@ -29,6 +29,7 @@ class World:
         self.write("config/lab.config", "CONFIG_NET=y\n# CONFIG_TINY is not set\n")
         self.write("config/qemu.config", "CONFIG_PVH=y\n")
         self.write("config/mountain.config", "CONFIG_MOUNTAIN=y\n")
+        self.write("config/protocols.config", "")
         self.write("config/debug.config", "CONFIG_KASAN=y\n")
         self.hook("0001-tcp", "net/tcp.c", "int tcp_hook;")
         self.hook("0002-udp", "net/udp.c", "int udp_hook;")
@@ -52,6 +53,15 @@ class World:
         text = (self.linux / name).read_text()
         assert old in text
         (self.linux / name).write_text(text.replace(old, new))
+
+    def wrap(self, monkeypatch, program, script):
+        """Put a shell script in front of a program."""
+        wrapper = self.root / "bin" / program
+        wrapper.parent.mkdir(exist_ok=True)
+        real = shutil.which(program, path=os.defpath)
+        wrapper.write_text(f'#!/bin/sh\n{script}\nexec {real} "$@"\n')
+        wrapper.chmod(0o755)
+        monkeypatch.setenv("PATH", f"{wrapper.parent}:{os.environ['PATH']}")
 
     def tarball(self):
         return Path(shutil.make_archive(self.root / "linux", "gztar", self.root, "linux"))
@@ -104,4 +114,5 @@ def world(tmp_path, monkeypatch):
     world = World(tmp_path)
     monkeypatch.setattr(paths, "kernel_dir", lambda: world.ours)
     monkeypatch.setenv("MOUNTAIN_CACHE_DIR", str(world.cache))
+    monkeypatch.delenv("MOUNTAIN_SERIES", raising=False)
     return world

@@ -5,9 +5,9 @@
  * may be filtered. The flow counts once watch.c has seen a packet leave.
  */
 #include <linux/random.h>
-#include <net/ipv6_stubs.h>
 #include <net/l3mdev.h>
 
+#include "../compat.h"
 #include "ecmp.h"
 #include "group.h"
 
@@ -23,6 +23,7 @@ struct lookup {
 	struct ecmp_group group;
 	const struct sk_buff *skb;
 	bool query;
+	bool following;		/* a known flow, which no preference for a source may move */
 	union {
 		struct {
 			struct fib_result *res;
@@ -51,7 +52,7 @@ static __always_inline const struct fib_nh_common *pick6(struct net *net, struct
 							 struct flowi6 *fl6, int oif,
 							 const struct sk_buff *skb, int strict)
 {
-	ipv6_stub->fib6_select_path(net, res, fl6, oif, false, skb, strict);
+	mountain_select_path6(net, res, fl6, oif, false, skb, strict);
 	return &res->nh->nh_common;
 }
 
@@ -59,7 +60,8 @@ static __always_inline const struct fib_nh_common *pick6(struct net *net, struct
 static const struct fib_nh_common *pick(struct lookup *lookup, u32 hash)
 {
 	if (lookup->group.v4) {
-		fib_select_multipath(lookup->v4.res, hash);
+		mountain_select_multipath(lookup->v4.res, hash,
+					  lookup->following ? NULL : lookup->v4.fl4);
 		return lookup->v4.res->nhc;
 	}
 	*lookup->v6.res = lookup->v6.found;
@@ -118,10 +120,12 @@ static bool follow(struct lookup *lookup, struct ecmp_flow *flow)
 	const struct ecmp_hop *hop = rcu_dereference(flow->hop);
 	u32 hash = READ_ONCE(flow->hash);
 
-	if (hash && ecmp_hop_is_nhc(hop, pick(lookup, hash)))
-		return true;
-	hash = reach(lookup, hop);
-	WRITE_ONCE(flow->hash, hash);
+	lookup->following = true;
+	if (!hash || !ecmp_hop_is_nhc(hop, pick(lookup, hash))) {
+		hash = reach(lookup, hop);
+		WRITE_ONCE(flow->hash, hash);
+	}
+	lookup->following = false;
 	return hash;
 }
 
@@ -143,7 +147,8 @@ bool ecmp_pair_of_local(const struct net *net, const struct ecmp_key *key, struc
 		.target	= key->target,
 		.kind	= (key->kind & (ECMP_V6 | ECMP_LOCAL)) | ECMP_PAIR,
 	};
-	return !policy_has_ports(net, key->kind);
+	return !policy_has_ports(net, key->kind) &&
+	       !(key->kind == ECMP_LOCAL_TCP6 && mountain_tcp6_gives_hash(net));
 }
 
 /* In transit, flows with the same @hash make a pair: exactly those that Linux keeps together. */
@@ -321,9 +326,6 @@ static noinline_for_stack bool choose_for_unknown(struct lookup *lookup,
 
 	if (!ecmp_setting(ns, ECMP_ON) || !hops_are_plain(&lookup->group))
 		return false;
-	/* A key does not tell VRFs apart, and they may share addresses. */
-	if (lookup->skb && lookup->skb->dev && l3mdev_master_ifindex_rcu(lookup->skb->dev))
-		return false;
 	if (!ecmp_has_room(ns) || !make_offer(ns, lookup, &offer)) {
 		if (!lookup->query)
 			ecmp_left_untracked(ns, key->kind, key->ports.source);
@@ -403,10 +405,20 @@ static bool choose_for_opaque(struct lookup *lookup, struct ecmp_packet *packet)
 	return true;
 }
 
+/* Where TCP gives a hash, it gives a new one after a timeout. That holds until the flow moves. */
+static bool tries_another_hop(const struct lookup *lookup, struct ecmp_flow *flow)
+{
+	return flow->kind == ECMP_LOCAL_TCP6 && lookup->v6.given_hash &&
+	       (ecmp_retag(flow, lookup->v6.given_hash) || test_bit(ECMP_STRAYING, &flow->state));
+}
+
 static bool choose(struct lookup *lookup, struct ecmp_packet *packet)
 {
 	struct ecmp_flow *flow;
 
+	/* A key does not tell VRFs apart, and they may share addresses. */
+	if (lookup->skb && lookup->skb->dev && l3mdev_master_ifindex_rcu(lookup->skb->dev))
+		return false;
 	if (packet->opaque)
 		return choose_for_opaque(lookup, packet);
 	flow = ecmp_find(lookup->net, &packet->key);
@@ -417,7 +429,7 @@ static bool choose(struct lookup *lookup, struct ecmp_packet *packet)
 	/* Its packets may be leaving inside IPsec, where watch.c does not see them. */
 	if (test_bit(ECMP_UNSENT, &flow->state))
 		WRITE_ONCE(flow->used_at, jiffies);
-	if (follow(lookup, flow))
+	if (!tries_another_hop(lookup, flow) && follow(lookup, flow))
 		return true;
 	if ((flow->kind & ECMP_LOCAL) && ecmp_no_address(packet->key.source, flow->kind) &&
 	    !ipv6_addr_any(&flow->source))
@@ -492,7 +504,7 @@ static noinline bool forward4_known(struct net *net, struct sk_buff *skb, struct
 {
 	struct ecmp_hop *hop;
 
-	fib_select_multipath(res, READ_ONCE(flow->hash));
+	mountain_select_multipath(res, READ_ONCE(flow->hash), NULL);
 	hop = rcu_dereference(flow->hop);
 	if (unlikely(!ecmp_hop_is_nhc(hop, res->nhc)))
 		return forward4_slowly(net, skb, res, keys);

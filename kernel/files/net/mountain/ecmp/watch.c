@@ -81,6 +81,7 @@ static void follow_state(struct ecmp_flow *flow, const struct sk_buff *skb,
 	case ECMP_ACCEPTS:
 		set_mask_bits(&flow->state, BIT(ECMP_CLOSED) | BIT(ECMP_ENDED),
 			      BIT(ECMP_OPENING) | BIT(ECMP_PEER_CLOSED));
+		ecmp_retag(flow, skb->hash >> 1);
 		break;
 	case ECMP_CLOSES:
 		set_bit(ECMP_CLOSED, &flow->state);
@@ -268,8 +269,10 @@ static noinline void watch_slowly(struct net *net, const struct sk_buff *skb, u3
 		set_bit(ECMP_MIRRORED, &flow->state);
 		set_bit(ECMP_MIRRORED, &answered->state);
 	}
-	if (test_bit(ECMP_UNSENT, &flow->state) && test_and_clear_bit(ECMP_UNSENT, &flow->state))
+	if (test_bit(ECMP_UNSENT, &flow->state) && test_and_clear_bit(ECMP_UNSENT, &flow->state)) {
+		ecmp_retag(flow, skb->hash >> 1);
 		first_sent(flow, hop, &packet);
+	}
 	follow_state(flow, skb, &packet);
 }
 

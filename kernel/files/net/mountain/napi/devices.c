@@ -7,6 +7,7 @@
 #include <linux/moduleparam.h>
 #include <net/mountain_napi.h>
 
+#include "../compat.h"
 #include "count.h"
 #include "rules.h"
 #include "thread.h"
@@ -47,7 +48,7 @@ void mountain_napi_added(struct napi_struct *napi)
 	napi->mountain_paced = false;
 	/* A dummy device never registers: its first NAPI is the moment to switch it. */
 	if (list_is_singular(&napi->dev->napi_list) && is_wifi(napi))
-		WRITE_ONCE(napi->dev->threaded, true);
+		WRITE_ONCE(napi->dev->threaded, MOUNTAIN_THREADED);
 }
 
 static bool is_ours(const struct napi_struct *napi)
@@ -69,6 +70,7 @@ void mountain_napi_thread_made(struct napi_struct *napi)
 	if (!is_ours(napi))
 		return;
 	if (!napi->thread) {
+		mountain_napi_forget_thread(napi);
 		napi_count(MOUNTAIN_NAPI_THREAD_FAILURES);
 		return;
 	}
@@ -89,7 +91,7 @@ static int device_event(struct notifier_block *block, unsigned long event, void 
 	list_for_each_entry(napi, &dev->napi_list, dev_list)
 		if (napi->thread && !napi->mountain_paced)
 			mountain_napi_thread_made(napi);
-	if (dev_set_threaded(dev, true))
+	if (dev_set_threaded(dev, MOUNTAIN_THREADED))
 		netdev_warn(dev, "no receive thread could be made; staying on softirq\n");
 	return NOTIFY_DONE;
 }
