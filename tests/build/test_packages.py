@@ -8,11 +8,13 @@ from pathlib import Path
 import click
 import pytest
 
-from mountain.build import config, debian, host_debs
+from mountain.build import config, debian, host_debs, kernel_debs
+from mountain.build.source import Source
 from mountain.errors import MountainError
 from mountain.host import updates
 
 CONFIG = 'CONFIG_NET=y\n# CONFIG_TINY is not set\nCONFIG_SYSTEM_TRUSTED_KEYS="debian/certs.pem"\n'
+CONFIG += "# CONFIG_MODULE_SIG_ALL is not set\n"
 
 
 @pytest.fixture
@@ -36,7 +38,7 @@ def test_the_settings_package_needs_only_python_and_click(unpacked):
 
     commands = run("mountain", "--help").stdout.partition("Commands:")[2].split("\n  ")
     names = {line.split()[0] for line in commands if line.strip()}
-    assert names == {"confirm", "disable", "enable", "install", "lossy", "status", "uninstall"}
+    assert " ".join(sorted(names)) == "confirm disable enable install lossy paths status uninstall"
     assert "cannot build" in run("mountain", "install", "--dry-run").stderr
     assert "version 0." in run("mountain", "--version").stdout
     (site / "click").unlink()
@@ -109,6 +111,25 @@ def test_a_kernel_to_install_gets_apts_newest_source(world, monkeypatch):
 
     assert source("6.12.5-1") == source(None) == installed
     assert len({installed, source("6.12.6-1"), source("6.12.6-1"), source("6.12.7-1")}) == 3
+
+
+def test_each_point_release_gets_packages_of_its_own(world, monkeypatch):
+    """Even though their configurations are the same."""
+    built = []
+    monkeypatch.setattr(kernel_debs, "inputs", lambda request: (Source(request.source), {}))
+    monkeypatch.setattr(
+        kernel_debs,
+        "configure",
+        lambda source, base, **_: kernel_debs.Configured(source, None, base, []),
+    )
+    monkeypatch.setattr(
+        kernel_debs, "_compile_and_package", lambda ready, entry: built.append(entry.mkdir())
+    )
+    for name in ("linux-6.12.5.tar", "linux-6.12.6.tar"):
+        (world.root / name).touch()
+        for _ in range(2):
+            kernel_debs.build(kernel_debs.Request(world.root / name))
+    assert len(built) == 2
 
 
 @pytest.mark.parametrize(

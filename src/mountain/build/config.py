@@ -50,6 +50,9 @@ def read(path: Path) -> dict[str, str]:
         key = Path(found.get(f"CONFIG_{name}", "").strip('"'))
         if not (key.is_absolute() and key.is_file()):
             found.pop(f"CONFIG_{name}", None)
+    if "CONFIG_MODULE_SIG_KEY" not in found:
+        # Distributions sign afterwards. Our key lasts for one build, so that must do the signing.
+        found.pop("CONFIG_MODULE_SIG_ALL", None)
     return found
 
 

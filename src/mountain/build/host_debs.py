@@ -19,6 +19,7 @@ _HOST_CODE = (
     *("__init__.py", "__main__.py", "errors.py", "programs.py", "host/*.py"),
     *("cli/__init__.py", "cli/plans.py", "cli/lossy.py", "cli/status.py", "cli/confirm.py"),
     *("cli/enable.py", "cli/disable.py", "cli/install.py", "cli/uninstall.py"),
+    *("cli/paths.py", "report/__init__.py", "report/text.py"),
 )
 _UNITS = "usr/lib/systemd/system"
 

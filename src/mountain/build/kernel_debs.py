@@ -46,7 +46,9 @@ def build(request: Request) -> list[Path]:
     with cache.locked():
         ready = configure(source, base, localmod=request.localmod, more=request.more)
         compiler = cache.identity(Path(programs.require({"gcc": "gcc"})["gcc"]))
-        entry = cache.folder("packages", cache.digest(source.state, ready.options, compiler))
+        # Two point releases differ only in `key`.
+        recipe = cache.digest(source.key, source.state, ready.options, compiler)
+        entry = cache.folder("packages", recipe)
         done = cache.Stamp(entry / "built.stamp")
         if not done.read():
             _compile_and_package(ready, entry)
@@ -111,12 +113,11 @@ def _compile_and_package(ready: Configured, entry: Path) -> None:
         if other != out and cache.is_entry(other.parent):
             cache.remove(other)
     cost = estimate(ready.options)
+    progress.say(f"Building {release}, {cost}.")
     if (out / _FLAVOUR.product).exists():
-        progress.say(f"Building {release}: only what has changed since the last build.")
-    else:
-        progress.say(f"Building {release}, {cost}.")
-        if (free := shutil.disk_usage(out).free) < cost.disk_bytes:
-            progress.say(f"Warning: only {free / 1e9:.1f} GB are free under {out}")
+        progress.say("That is the most: files that the last build left are used again.")
+    elif (free := shutil.disk_usage(out).free) < cost.disk_bytes:
+        progress.say(f"Warning: only {free / 1e9:.1f} GB are free under {out}")
 
     arguments = (*_FLAVOUR.make_arguments, f"KERNELRELEASE={release}")
     flavour = replace(_FLAVOUR, objects=cost.objects, make_arguments=arguments)
