@@ -14,7 +14,7 @@ def test_it_runs_on_this_machine():
     command = [sys.executable, "-m", "mountain", "status", "--json"]
     status = json.loads(subprocess.check_output(command))
     assert isinstance(status["mountain_kernel"], bool)
-    assert set(status["parts"]) == {*profile.SWITCHES, "lossy"}
+    assert set(status["parts"]) == {*profile.SWITCHES, "lossy", "stable-layout"}
 
 
 def test_a_stock_kernel_without_root(box):
@@ -35,15 +35,17 @@ def test_a_stock_kernel_with_our_modules(box):
 
 def test_parts_go_from_present_to_active_to_working(ours):
     assert ours.status()["mountain_kernel"] is True
-    names = ("bbr3", "fq", "download-brake", "napi", "ecmp", "lossy")
-    assert states(ours) == dict(zip(names, (1, 1, 2, 3, 1, 1), strict=True))
+    ours.put(f"/boot/config-{ours.release}", "CONFIG_MOUNTAIN_STABLE_LAYOUT=y\n")
+    names = ("bbr3", "fq", "download-brake", "napi", "ecmp", "lossy", "stable-layout")
+    assert states(ours) == dict(zip(names, (1, 1, 2, 3, 1, 1, 2), strict=True))
     profile.plan_apply(ours).carry_out()
-    assert states(ours) == dict(zip(names, (2, 3, 2, 3, 2, 1), strict=True))
+    assert states(ours) == dict(zip(names, (2, 3, 2, 3, 2, 1, 2), strict=True))
     ours.put(
         "/proc/net/mountain",
         "bbr3_engaged 3\nrx_engaged 1200\nrx_holding 2\nnapi_threads_made 1\n"
         "ecmp_new_flows 9\necmp_steered 4\nlossy_connections 1\nlater_counter 5\n",
     )
+    ours.put("/proc/net/snmp", "Ip: Forwarding ForwDatagrams\nIp: 1 7\nIcmp: InMsgs\nIcmp: 0\n")
     assert set(states(ours).values()) == {3}
     assert "braked 1,200 times; holding 2 downloads now" in ours.mountain("status")
 
@@ -61,6 +63,24 @@ def test_what_is_off_says_how_to_switch_it_on(ours):
 def test_the_download_brake_needs_timestamps(ours):
     ours.put("/proc/sys/net/ipv4/tcp_timestamps", 0)
     assert "tcp_timestamps" in ours.status()["parts"]["download-brake"]["advice"]
+
+
+def test_adaptive_ecmp_needs_a_cost_weight(ours):
+    ours.mountain("enable")
+    ours.put("/proc/sys/net/ipv4/lowpower_power_cost_weight", 0)
+    part = ours.status()["parts"]["ecmp"]
+    assert not part["active"]
+    assert "lowpower_power_cost_weight" in part["advice"]
+
+
+def test_the_stable_layout_of_a_kernel_whose_config_is_gone(ours):
+    assert "CONFIG_MOUNTAIN_STABLE_LAYOUT" in ours.status()["parts"]["stable-layout"]["advice"]
+    ours.put("/proc/kallsyms", "0000000000000000 T __mountain_hot_start\n")
+    ours.put("/proc/net/snmp6", "Ip6OutForwDatagrams             \t1200\n")
+    ours.put("/sys/module/nf_nat/initstate", "live")
+    part = ours.status()["parts"]["stable-layout"]
+    assert part["detail"] == "1,200 packets forwarded"
+    assert part["advice"].endswith("build in nf_nat")
 
 
 def test_other_causes_of_jitter(box):

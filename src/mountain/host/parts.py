@@ -10,6 +10,9 @@ from mountain.host.system import System
 
 Counters = dict[str, int]
 
+_COST_WEIGHT = "net.ipv4.lowpower_power_cost_weight"
+_HOT_MODULES = ("nf_conntrack", "nf_nat", "nf_tables")
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -37,6 +40,8 @@ def read_all(system: System) -> dict[str, Part]:
         own = {key: value for key, value in counters.items() if key.startswith(prefix)}
         if name in profile.SWITCHES:
             present = profile.is_present(system, name)
+        elif name == "stable-layout":
+            present = _has_layout(system)
         else:
             present = profile.has_congestion_control(system, name)
         reading = read(system, own) if present else _absent(system, name)
@@ -48,7 +53,9 @@ def read_all(system: System) -> dict[str, Part]:
 
 
 def _absent(system: System, name: str) -> Reading:
-    if profile.is_switched_off(system):
+    if name == "stable-layout" and packages.is_mountain(system.release):
+        advice = "only for routers: build with CONFIG_MOUNTAIN_STABLE_LAYOUT=y in --config"
+    elif profile.is_switched_off(system):
         advice = "boot without mountain=off"
     elif packages.is_mountain(system.release):
         advice = "this kernel was built without it; `mountain install` builds today's"
@@ -137,7 +144,27 @@ def _ecmp(system: System, counters: Counters) -> Reading:
     detail = f"steered {steered:,} of {flows:,} new flows"
     if not flows:
         detail = "no flow has had several next hops to choose from"
+    if _is_on(system, "ecmp") and system.sysctl(_COST_WEIGHT) == "0":
+        return Reading(False, False, "the hash alone chooses", f"set {_COST_WEIGHT} above 0")
     return Reading(_is_on(system, "ecmp"), bool(flows), detail)
+
+
+def _has_layout(system: System) -> bool:
+    if config := system.read(f"/boot/config-{system.release}"):
+        return "CONFIG_MOUNTAIN_STABLE_LAYOUT=y" in config
+    return "__mountain_hot_start" in system.read("/proc/kallsyms")
+
+
+def _layout(system: System, counters: Counters) -> Reading:
+    """It has no switch and no counter of its own: what it serves is forwarded packets."""
+    rows = [line.split() for line in system.read("/proc/net/snmp").splitlines()[:2]]
+    ipv4 = dict(zip(*rows, strict=True)).get("ForwDatagrams", "0") if rows else "0"
+    ipv6 = re.findall(r"Ip6OutForwDatagrams\s+(\d+)", system.read("/proc/net/snmp6"))
+    if not (packets := sum(map(int, (ipv4, *ipv6)))):
+        return Reading(True, False, "no packet has been forwarded yet")
+    loose = [name for name in _HOT_MODULES if system.path(f"/sys/module/{name}/initstate").exists()]
+    advice = f"modules are not kept in place; on a router, build in {', '.join(loose)}"
+    return Reading(True, True, f"{packets:,} packets forwarded", advice if loose else None)
 
 
 def _lossy(system: System, counters: Counters) -> Reading:
@@ -164,4 +191,5 @@ _READERS: dict[str, tuple[str, Callable[[System, Counters], Reading]]] = {
     "napi": ("napi_", _napi),
     "ecmp": ("ecmp_", _ecmp),
     "lossy": ("lossy_", _lossy),
+    "stable-layout": ("layout_", _layout),
 }
