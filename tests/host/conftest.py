@@ -34,7 +34,7 @@ class FakeMachine(System):
         self.put("/boot/grub/grubenv", "# GRUB Environment Block\n")
         self.put("/etc/default/grub", "GRUB_DEFAULT=0\n")
         self.put("/proc/self/mountinfo", "20 1 8:2 / / rw - ext4 /dev/sda2 rw\n")
-        for folder in ("/usr", "/var/tmp", "/sys/dev/block/8:2", f"/lib/modules/{STOCK}/build"):
+        for folder in ("/usr", "/var/cache", "/sys/dev/block/8:2", f"/lib/modules/{STOCK}/build"):
             self.path(folder).mkdir(parents=True)
         self.add_kernel(STOCK)
         self.add_device("pci0/nic", "pci:nic", "e1000e", "net/eth0")
@@ -77,6 +77,7 @@ class FakeMachine(System):
         """What a kernel looks like before the profile is applied."""
         for folder in ("/proc/sys", "/proc/net", "/run", "/sys/module"):
             shutil.rmtree(self.path(folder), ignore_errors=True)
+        self.path("/run/systemd/system").mkdir(parents=True)
         self.put("/proc/cmdline", f"BOOT_IMAGE=/vmlinuz-{release} {arguments}")
         ours = release.endswith("-mountain") and "mountain=off" not in arguments
         values = {
@@ -100,7 +101,7 @@ class FakeMachine(System):
         variables = self._variables()
         entry = variables.get("mountain_trial") or variables.get("mountain_default")
         if variables.get("mountain_trial"):
-            self._grub_editenv(None, "set", "mountain_trial=")
+            self._grub_editenv(self.path("/boot/grub/grubenv"), "set", "mountain_trial=")
         releases = self._releases()
         self.start(next((r for r in releases if f"gnulinux-{r}-adv" in (entry or "")), releases[0]))
         return self.release
@@ -172,9 +173,9 @@ class FakeMachine(System):
     def _variables(self):
         return dict(line.split("=", 1) for line in self.read("/boot/grub/grubenv").split("\n")[1:])
 
-    def _grub_editenv(self, _, verb, assignment):
+    def _grub_editenv(self, file, verb, assignment):
         lines = [f"{key}={to}\n" for key, to in self._variables().items() if key not in assignment]
-        self.put("/boot/grub/grubenv", f"# GRUB Environment Block\n{''.join(lines)}{assignment}\n")
+        Path(file).write_text(f"# GRUB Environment Block\n{''.join(lines)}{assignment}\n")
 
     def _dpkg_query(self, *_):
         return "".join(f"{name}\t{v}\t{status}\n" for name, (v, status) in self.dpkg.items())

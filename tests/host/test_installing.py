@@ -1,10 +1,14 @@
 import base64
 import json
 import os
+import sys
+from pathlib import Path
 
 import pytest
 
+from mountain.build import host_debs, kernel_debs
 from mountain.host import grub, trial
+from mountain.host.install import BUILDER
 
 EFI = "/sys/firmware/efi/efivars"
 CERTIFICATE = b"\x30\x82 a certificate"
@@ -96,9 +100,21 @@ def test_an_upgrade_falls_back_to_the_last_kernel_that_worked(on_trial):
 def test_a_kernel_on_trial_is_neither_fallback_nor_measure(on_trial):
     before = trial.load(on_trial).bindings
     on_trial.path("/sys/devices/pci0/gpu/driver").unlink()
-    install(on_trial, 2)
-    assert grub.default(on_trial) == on_trial.stock
-    assert trial.load(on_trial).bindings == before
+    for number in (2, 2, 3):
+        install(on_trial, number)
+        assert grub.default(on_trial) == on_trial.stock
+        assert trial.load(on_trial).bindings == before
+
+
+def test_grub_editenv_cut_short_does_not_lose_the_pin(on_trial, monkeypatch):
+    def truncate(file, *_):
+        Path(file).write_text("")
+        raise KeyboardInterrupt
+
+    before = on_trial.snapshot()
+    monkeypatch.setattr(on_trial, "_grub_editenv", truncate)
+    on_trial.mountain("confirm", status=130)
+    assert on_trial.snapshot() == before
 
 
 def test_installing_the_default_again_changes_nothing(on_trial):
@@ -111,6 +127,15 @@ def test_installing_the_default_again_changes_nothing(on_trial):
 def test_a_full_boot_partition(box):
     box.free = 20_000_000
     assert "/boot has 20 MB free" in refusal(box)
+
+
+def test_a_kernel_that_failed_makes_room_for_the_next(box):
+    failed = install(box)
+    box.put(f"/boot/initrd.img-{failed}", b"i" * 5_000_000)
+    box.free = 20_000_000
+    box.commands.clear()
+    install(box, 2)
+    assert [c.split()[0] for c in box.commands if "linux-image" in c][-2:] == ["dpkg", "apt-get"]
 
 
 @pytest.mark.parametrize(
@@ -141,7 +166,9 @@ def test_another_boot_loader_beside_a_leftover_grub(box):
     box.put(f"{EFI}/LoaderInfo-4a67", b"\6\0\0\0" + "systemd-boot 252\0".encode("utf-16-le"))
     assert "booted by systemd-boot 252, so" in refusal(box)
     install(box, 1, "--manual")
+    install(box, 2, "--manual")
     assert not any(command.startswith("grub-editenv") for command in box.commands)
+    assert len(box.glob("/boot/vmlinuz-*")) == 3  # we cannot tell which one it boots
 
 
 def test_a_running_kernel_that_was_removed_is_no_fallback(box):
@@ -175,6 +202,13 @@ def test_a_given_key_must_be_enrolled_and_work(box, tmp_path):
     assert box.read(f"/boot/vmlinuz-{install(box, 1, *options)}").endswith("signed")
 
 
+def test_a_kernel_in_use_can_be_signed_before_secure_boot_is_turned_on(on_trial, tmp_path):
+    on_trial.mountain("confirm")
+    (tmp_path / "key").write_bytes(CERTIFICATE)
+    release = install(on_trial, 1, "--key", tmp_path / "key", "--cert", tmp_path / "key")
+    assert on_trial.read(f"/boot/vmlinuz-{release}").endswith("signed")
+
+
 def test_a_dkms_module_that_does_not_build(box):
     add_module(box, "nvidia", "535.9")
     add_module(box, "nvidia", "535.10")
@@ -187,6 +221,8 @@ def test_a_dkms_module_that_does_not_build(box):
 def test_dkms_modules_need_the_headers_and_follow_the_kernel(box):
     add_module(box, "zfs")
     add_module(box, "mountain")
+    add_module(box, "unused")
+    box.put(f"/var/lib/dkms/zfs/kernel-{box.stock}-x86_64", "")
     folder, release = box.offer(without=["linux-headers"])
     assert "no linux-headers" in box.refuses("install", "--packages", folder)
     install(box)
@@ -223,6 +259,47 @@ def test_without_root_it_asks_sudo_for_the_same_packages(box, monkeypatch):
     assert str(expected) in box.mountain("install", "--packages", folder, "--manual")
 
 
+def test_without_packages_it_checks_then_builds_then_installs(box, monkeypatch):
+    (folder, release), requests = box.offer(), []
+
+    def build(request):
+        requests.append(request)
+        return sorted(folder.glob("linux-*"))
+
+    monkeypatch.setattr(kernel_debs, "build", build)
+    monkeypatch.setattr(host_debs, "settings", lambda: folder / "mountain-settings.deb")
+    box.free = 1000
+    assert "/boot has" in box.refuses("install", "--localmod")
+    box.free = 10**9
+    box.mountain("install", "--localmod")
+    assert requests == [kernel_debs.Request(localmod=True)]
+    assert box.reboot() == release
+
+
+def test_the_installed_command_hands_an_upgrade_to_the_copy_that_built(box, monkeypatch, tmp_path):
+    def execv(_, command):
+        print(command)
+        raise SystemExit(0)
+
+    script = tmp_path / "my venv/bin/mountain"
+    script.parent.mkdir(parents=True)
+    script.touch(0o755)
+    monkeypatch.setattr(sys, "prefix", str(script.parents[1]))
+    install(box)
+    assert box.read(BUILDER) == str(script)
+    monkeypatch.setattr(sys, "prefix", "/usr")
+    monkeypatch.setattr(sys, "argv", ["mountain", "install", "--localmod"])
+    monkeypatch.setattr("mountain.cli.install.find_spec", lambda name: None)
+    monkeypatch.setattr(os, "execv", execv)
+    assert str([str(script), "install", "--localmod"]) in box.mountain("install", "--localmod")
+    monkeypatch.setattr(os, "geteuid", lambda: 0)
+    if not script.stat().st_uid:
+        os.chown(script, 1000, 1000)
+    assert f"run `{script} install`" in box.refuses("install")
+    script.unlink()
+    assert "your copy of Mountain" in box.refuses("install")
+
+
 def test_modules_only_switches_on_what_it_can_and_leaves_grub_alone(box):
     output = box.mountain("install", "--modules-only", "--packages", box.offer()[0])
     assert "lacks the download brake" in output
@@ -256,6 +333,16 @@ def test_uninstall_takes_two_runs_under_a_mountain_kernel(box):
     assert "not installed" in box.mountain("uninstall")
 
 
+def test_uninstall_after_a_power_cut_leaves_no_half_written_file(box):
+    before = box.snapshot()
+    release = install(box)
+    box.dpkg[f"linux-image-{release}"] = "1", "half-installed"
+    box.put(f"/boot/initrd.img-{release}.new", "")
+    box.mountain("uninstall")
+    assert box.snapshot() == before
+
+
 def test_uninstall_keeps_the_only_kernel(on_trial):
     on_trial.path(f"/boot/vmlinuz-{on_trial.stock}").unlink()
+    on_trial.put("/boot/vmlinuz-6.12.9-2-mountain.dpkg-new", "")
     assert "only kernel" in on_trial.refuses("uninstall")

@@ -3,13 +3,15 @@ import shlex
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NoReturn
 
 import click
 
 from mountain import programs
 from mountain.cli import plans
 from mountain.errors import MountainError
-from mountain.host import install, packages, secure_boot, space
+from mountain.host import install, packages, secure_boot
+from mountain.host.system import System
 
 _FILE = click.Path(exists=True, dir_okay=False, readable=False, path_type=Path)
 
@@ -47,14 +49,12 @@ def command(
     if modules_only and (key or manual):
         raise click.UsageError("--key and --manual are for a kernel, not for --modules-only")
     system = plans.machine()
-    options = install.Options(manual, secure_boot.Key(key, cert) if key and cert else None)
+    signing = secure_boot.Key(key, cert) if key and cert else None
+    options = install.Options(manual, signing, _own_command())
 
     if not places:
         if not find_spec("mountain.build"):
-            raise MountainError(
-                "this is the installed command, which cannot build; "
-                "run `mountain install` from your copy of Mountain, or give --packages"
-            )
+            _hand_over(system)
         from mountain.build import host_debs, kernel_debs
 
         request = kernel_debs.Request(source, config, localmod)
@@ -62,12 +62,13 @@ def command(
             install.check_for_modules(system)
             places = (host_debs.dkms(), host_debs.settings())
         else:
-            install.check_machine(system, options)
-            space.require(system)
+            warnings = install.check_before_building(system, options).warnings
             if dry_run:
                 preview = install.plan_preview(system, options, str(kernel_debs.preview(request)))
                 plans.finish(system, preview, dry_run, as_json)
                 return
+            for warning in warnings:  # now, while there is still a long build to be saved
+                plans.say(f"Warning: {warning}")
             places = (*kernel_debs.build(request), host_debs.settings())
 
     offer = packages.Offer(system, places)
@@ -82,9 +83,30 @@ def command(
     plans.finish(system, plan, dry_run, as_json)
 
 
+def _own_command() -> Path | None:
+    """This command, if it can build."""
+    script = Path(sys.prefix, "bin/mountain")
+    in_venv = sys.prefix != sys.base_prefix
+    return script if in_venv and script.is_file() and find_spec("mountain.build") else None
+
+
+def _hand_over(system: System) -> NoReturn:
+    """The settings package cannot build, so an upgrade goes to the copy that last installed."""
+    builder = system.read(install.BUILDER)
+    usable = os.access(builder, os.X_OK) and not Path(builder).is_relative_to(
+        Path(sys.prefix, "bin")
+    )
+    if usable and os.lstat(builder).st_uid in (0, os.geteuid()):  # root runs nobody else's code
+        os.execv(builder, [builder, *sys.argv[1:]])
+    where = f"`{builder} install`" if usable else "`mountain install` from your copy of Mountain"
+    raise MountainError(
+        f"this is the installed command, which cannot build; run {where}, or give --packages"
+    )
+
+
 def _again_as_root(words: list[str]) -> None:
     """So that the long build need not run as root."""
-    command = [sys.executable, "-B", "-m", "mountain", "install", *words]
+    command = [sys.executable, "-BP", "-m", "mountain", "install", *words]
     if not (sudo := programs.find("sudo")):
         raise MountainError(f"installing needs root; as root, run: {shlex.join(command)}")
     plans.say(

@@ -57,7 +57,8 @@ def try_building(system: System, wanted: list[Module], headers: Deb, release: st
     if not system.has("gcc"):  # Debian's own headers make do with gcc-12
         raise MountainError("missing gcc, which DKMS needs; run: sudo apt-get install gcc")
     failures = []
-    with tempfile.TemporaryDirectory(prefix="mountain-", dir=system.path("/var/tmp")) as name:
+    # /tmp and /var/tmp are often mounted noexec, and the headers hold programs.
+    with tempfile.TemporaryDirectory(prefix="mountain-", dir=system.path("/var/cache")) as name:
         scratch = Path(name)
         system.run("dpkg-deb", "--extract", headers.path, scratch)
         link = scratch / "lib/modules" / release / "build"
@@ -81,6 +82,12 @@ def try_building(system: System, wanted: list[Module], headers: Deb, release: st
 
 def complete(system: System, wanted: list[Module], release: str) -> None:
     """The kernel's package builds only modules that ask for it with AUTOINSTALL."""
-    for module in wanted:
-        if not system.glob(f"{_TREE}/{module.name}/kernel-{release}-*"):
-            system.run("dkms", "install", str(module), "-k", release, shown=True)
+
+    def has(kernel: str, module: Module) -> bool:
+        return bool(system.glob(f"{_TREE}/{module.name}/kernel-{kernel}-*"))
+
+    late = [each for each in wanted if has(system.release, each) and not has(release, each)]
+    for module in late:
+        system.run("dkms", "install", str(module), "-k", release, shown=True)
+    if late and system.has("update-initramfs"):
+        system.run("update-initramfs", "-u", "-k", release, shown=True)

@@ -5,6 +5,7 @@ GRUB_DEFAULT and saved_entry are never touched, so clearing the two puts everyth
 """
 
 import re
+import shutil
 from pathlib import Path
 
 from mountain.errors import MountainError
@@ -131,7 +132,16 @@ def _release(system: System, name: str) -> str | None:
 
 
 def _set(system: System, assignment: str) -> None:
-    # What GRUB is sent to must be on the disk first, and GRUB does not read journals.
-    system.sync()
-    system.run("grub-editenv", system.path(_ENVIRONMENT), "set", assignment)
+    """On a copy, for grub-editenv empties its file first, and a power cut would lose the pin."""
+    block = system.path(_ENVIRONMENT).resolve()
+    copy = block.with_name("grubenv.mountain")
+    try:
+        if block.exists():
+            shutil.copy(block, copy)
+        system.run("grub-editenv", copy, "set", assignment)
+        # What GRUB is sent to must be on the disk first, and GRUB does not read journals.
+        system.sync()
+        copy.replace(block)
+    finally:
+        copy.unlink(missing_ok=True)
     system.sync()

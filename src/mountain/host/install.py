@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from mountain.errors import MountainError
 from mountain.host import dkms, grub, packages, profile, secure_boot, space, trial
@@ -9,6 +10,7 @@ from mountain.host.packages import Database, Deb, Offer
 from mountain.host.plan import Plan
 from mountain.host.system import System
 
+BUILDER = f"{trial.STATE}/builder"  # names the command that can build the next kernel
 _MODULE_SERIES = "6.12"
 
 _BY_HAND_WITH_GRUB = """\
@@ -26,6 +28,7 @@ _BY_HAND = """\
 class Options:
     manual: bool = False
     key: secure_boot.Key | None = None
+    builder: Path | None = None
 
 
 def check_machine(system: System, options: Options) -> Plan:
@@ -46,6 +49,11 @@ def check_machine(system: System, options: Options) -> Plan:
             )
         if chosen := grub.own_default(system):
             plan.warnings.append(f"GRUB_DEFAULT={chosen} has no effect until `mountain uninstall`")
+    if not system.path("/run/systemd/system").is_dir():
+        plan.warnings.append(
+            "systemd is not running: run `mountain confirm` yourself, and "
+            f"`{profile.HOOK} profile` at each boot"
+        )
     secure_boot.kernel_key(system, options.key)
     if foreign := dkms.unmanaged(system):
         plan.warnings.append(
@@ -54,10 +62,15 @@ def check_machine(system: System, options: Options) -> Plan:
     return plan
 
 
+def check_before_building(system: System, options: Options) -> Plan:
+    plan = check_machine(system, options)
+    space.require(system, _spare(system, _fallback(system)))
+    return plan
+
+
 def plan_preview(system: System, options: Options, cost: str) -> Plan:
     """For a dry run that has no packages to look at."""
-    plan = check_machine(system, options)
-    space.require(system)
+    plan = check_before_building(system, options)
     steps = [f"build the packages, {cost}"]
     steps += [f"check that {module} builds for them" for module in dkms.modules(system)]
     steps += [f"keep {_fallback(system)} as the default kernel", "install the packages"]
@@ -77,8 +90,10 @@ def plan_kernel(
     new = [deb for deb in debs if not database.has(deb)]
     if debs[-1] in new and release in (system.release, grub.default(system)):
         raise MountainError(f"{release} is in use, and these packages would overwrite it")
+    proven = release == grub.default(system)
+    fallback = release if proven else _fallback(system)
     if new:
-        space.require(system, new)
+        space.require(system, _spare(system, fallback), new)
     key = secure_boot.kernel_key(system, options.key)
     if not system.privileged:
         if foreign or key:
@@ -91,24 +106,26 @@ def plan_kernel(
             dkms.try_building(system, foreign, headers, release)
 
     uses_grub = not grub.absence(system)
-    proven = release == grub.default(system)
-    fallback = release if proven else _fallback(system)
     if grub.next_trial(system):
         plan.add("cancel the trial boot that is waiting", grub.cancel_trial, system)
     plan.extend(database.plan_repair(settings))
     _plan_settings(plan, system, database, settings)
     if uses_grub and not proven:
         plan.add(f"keep {fallback} as the default kernel", grub.pin, system, fallback)
+    keep = (None, release, fallback, system.release)
+    stale = [name for name in database.ours() if packages.release_of(name) not in keep]
+    if uses_grub and stale:  # another loader's default may be among them
+        plan.add(f"remove {', '.join(stale)}", packages.purge, system, stale)
     if new:
         names = " and ".join(deb.name for deb in new)
         plan.add(f"install {names}", packages.install_or_purge, system, new)
     if foreign and not proven:
         plan.add("install the DKMS modules for it", dkms.complete, system, foreign, release)
-    if key and not (proven or release == system.release):
+    if key and (options.key or not (proven or release == system.release)):
         plan.add(f"sign it with {key.private}", secure_boot.sign, system, key, release)
-    keep = (None, release, fallback, system.release)
-    if stale := [name for name in database.ours() if packages.release_of(name) not in keep]:
-        plan.add(f"remove {', '.join(stale)}", packages.purge, system, stale)
+    if options.builder and system.read(BUILDER) != str(options.builder):
+        description = f"leave upgrades to {options.builder}"
+        plan.add(description, system.write, BUILDER, f"{options.builder}\n")
 
     if release == fallback:
         plan.outcome.append(f"{release} is up to date.")
@@ -173,7 +190,13 @@ def _require_apt(system: System) -> None:
 
 def _fallback(system: System) -> str:
     """The kernel that is known to work: the running one, unless that is still on trial."""
-    return (trial.running(system) and grub.default(system)) or system.release
+    return (trial.unpassed(system) and grub.default(system)) or system.release
+
+
+def _spare(system: System, fallback: str) -> list[str]:
+    """The Mountain kernels in /boot that an install removes or replaces."""
+    ours = [] if grub.absence(system) else filter(packages.is_mountain, packages.kernels(system))
+    return [release for release in ours if release not in (fallback, system.release)]
 
 
 def _plan_settings(plan: Plan, system: System, database: Database, settings: Deb) -> None:

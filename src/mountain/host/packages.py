@@ -1,5 +1,6 @@
 """Mountain's Debian packages: those in files, and those that dpkg has."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,7 @@ _APT = (
     *("-o", "APT::Sandbox::User=root"),  # apt's own user cannot read our cache
 )
 _AT_REST = ("installed", "config-files", "not-installed")
+_NO_KERNEL = re.compile(r"\.(dpkg-\w+|sig|signed|bak|old)$")
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def release_of(package: str) -> str | None:
 def kernels(system: System) -> list[str]:
     """The releases in /boot, oldest first."""
     releases = (path.name.removeprefix("vmlinuz-") for path in system.glob("/boot/vmlinuz-*"))
-    return sorted(releases, key=version_key)
+    return sorted((each for each in releases if not _NO_KERNEL.search(each)), key=version_key)
 
 
 class Offer:
@@ -153,4 +155,8 @@ def install_or_purge(system: System, debs: Sequence[Deb]) -> None:
 def purge(system: System, names: Sequence[str]) -> None:
     """Through dpkg, for apt would take other packages along. An absent one is only a warning."""
     system.run("dpkg", "--purge", "--force-remove-reinstreq", *names, shown=True)
+    # What a power cut leaves half written is in none of dpkg's lists.
+    for name in (name for name in names if name.startswith(IMAGE)):
+        for path in system.glob(f"/boot/*-{name.removeprefix(IMAGE)}.*"):
+            path.unlink()
     system.sync()

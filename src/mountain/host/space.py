@@ -10,8 +10,8 @@ from mountain.host.system import System
 _MARGIN = 1.25
 
 
-def require(system: System, debs: Sequence[Deb] = ()) -> None:
-    """Before the packages are built, the running kernel stands in for them."""
+def require(system: System, leaving: Sequence[str], debs: Sequence[Deb] = ()) -> None:
+    """The kernels in `leaving` go first. Without packages, the running one stands in for them."""
 
     def size(name: str) -> int:
         path = system.path(f"/boot/{name}-{system.release}")
@@ -26,8 +26,10 @@ def require(system: System, debs: Sequence[Deb] = ()) -> None:
     needed["/usr"] = sum(deb.installed_bytes for deb in debs)
     if system.path("/boot").stat().st_dev == system.path("/usr").stat().st_dev:
         needed["/boot"] += needed.pop("/usr")
+    files = (path for release in leaving for path in system.glob(f"/boot/*-{release}*"))
+    freed = {"/boot": sum(path.stat().st_size for path in files), "/usr": 0}
     for folder, wanted in needed.items():
-        if (free := system.free_bytes(folder)) < wanted * _MARGIN:
+        if (free := system.free_bytes(folder) + freed[folder]) < wanted * _MARGIN:
             raise MountainError(
                 f"{folder} has {free / 1e6:.0f} MB free, and the kernel needs about "
                 f"{wanted * _MARGIN / 1e6:.0f} MB; `sudo apt-get autoremove` removes old kernels"

@@ -24,6 +24,7 @@ class Trial:
     bindings: list[health.Binding]
     routed: bool
     problems: list[str] | None = None  # None until it has booted far enough to say
+    unproven: str | None = None  # a kernel that was itself on trial when this one was installed
 
 
 def load(system: System) -> Trial | None:
@@ -40,10 +41,18 @@ def running(system: System) -> Trial | None:
     return trial if trial and trial.release == system.release else None
 
 
+def unpassed(system: System) -> Trial | None:
+    """The record, if the running kernel has yet to pass, also when another has taken its turn."""
+    trial = load(system)
+    owed = trial and system.release in (trial.release, trial.unproven)
+    return trial if owed and grub.default(system) != system.release else None
+
+
 def begin(system: System, release: str) -> None:
-    # A kernel that has not passed its own trial is no measure for the next.
-    trial = running(system) or Trial("", health.bindings(system), health.has_default_route(system))
-    _save(system, replace(trial, release=release, problems=None))
+    if trial := unpassed(system):  # then this boot is no measure for the next
+        _save(system, Trial(release, trial.bindings, trial.routed, unproven=system.release))
+    else:
+        _save(system, Trial(release, health.bindings(system), health.has_default_route(system)))
 
 
 def forget(system: System) -> None:

@@ -50,8 +50,8 @@ def _plan_leaving(system: System, stock: str) -> Plan:
     plan = Plan()
     if trial.load(system):
         plan.add("end the trial", trial.forget, system)
-    if grub.absence(system):
-        first = f"Boot {stock}"
+    if grub.absence(system) or not system.path(profile.HOOK).exists():
+        first = f"Choose {stock} in the boot menu"
     else:
         pinned = grub.default(system)
         if pinned and not packages.is_mountain(pinned):

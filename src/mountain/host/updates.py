@@ -17,7 +17,7 @@ class Update:
     def __str__(self) -> str:
         return (
             f"Linux {self.available} is available, and your Mountain kernel is {self.built_from}. "
-            "To get its fixes, run `mountain install` from your copy of Mountain."
+            "To get its fixes, run `mountain install`."
         )
 
 
