@@ -8,6 +8,7 @@ import compileall
 import contextlib
 import functools
 import gzip
+import importlib.metadata
 import json
 import os
 import re
@@ -78,13 +79,13 @@ class Guest:
         self._qemu = None
 
     def power_off(self):
-        self.start("systemctl poweroff")
+        self.start("kill -s RTMIN+4 1")
         self._qemu.wait(PATIENCE_S)
         self.cut_power()
 
     def reboot(self):
         """Returns the release that comes up."""
-        self.start("systemctl reboot")
+        self.start("kill -s RTMIN+5 1")  # systemctl would give up waiting on a busy host
         self.expect("shell-is-ready")
         return self.release()
 
@@ -154,6 +155,17 @@ class Guest:
             dpkg --purge empty""")
 
 
+def add_builder(folder):
+    """What pip would install besides, as far as building packages needs it."""
+    for shipped in (paths.kernel_dir(), paths.packaging_dir()):
+        shutil.copytree(shipped, folder / "mountain" / shipped.name, dirs_exist_ok=True)
+    for name in ("filelock", "msgspec", "platformdirs"):
+        shutil.copytree(Path(importlib.import_module(name).__file__).parent, folder / name)
+    (folder / "mountain_kernel-0.dist-info").mkdir()
+    metadata = importlib.metadata.distribution("mountain-kernel").read_text("METADATA")
+    (folder / "mountain_kernel-0.dist-info/METADATA").write_text(metadata)
+
+
 def overlay(base, path, base_format="qcow2"):
     command = ["qemu-img", "create", "-q", "-f", "qcow2", "-F", base_format, "-b", base, path]
     subprocess.run(command, check=True)
@@ -192,7 +204,7 @@ def stock_release(debian_root):
 
 @pytest.fixture(scope="session")
 def packages(tmp_path_factory):
-    """The folder that `mountain build --deb` fills for a variant, or for "modules"."""
+    """The folder that `mountain build --deb` fills for a variant."""
     top = tmp_path_factory.mktemp("packages")
 
     @functools.cache
@@ -218,10 +230,8 @@ def packages(tmp_path_factory):
                 ["dpkg-deb", "--root-owner-group", "-Znone", "-b", tree, image], check=True
             )
             return top / name
-        arguments = ["--modules-only"]
-        if name != "modules":
-            (top / f"{name}.config").write_text(f"{small_config()}{BUILDS[name]}\n")
-            arguments = ["--config", top / f"{name}.config", "--source", debian.tarball()]
+        (top / f"{name}.config").write_text(f"{small_config()}{BUILDS[name]}\n")
+        arguments = ["--config", top / f"{name}.config", "--source", debian.tarball()]
         command = [sys.executable, "-m", "mountain", "build", "--deb", "--out", top / name]
         subprocess.run([*command, *arguments], check=True)
         return top / name
@@ -246,11 +256,13 @@ def boot(debian_root, packages, tmp_path_factory):
     """
     with contextlib.ExitStack() as stack:
 
-        def boot(*names, headers=False, files=(), arguments=()):
+        def boot(*names, headers=False, builder=False, files=(), arguments=()):
             folder = tmp_path_factory.mktemp("guest")
             given = folder / "given"
             shutil.copytree(Path(mountain.__file__).parent, given / "mountain")
-            compileall.compile_dir(given / "mountain", quiet=1)
+            if builder:
+                add_builder(given)
+            compileall.compile_dir(given, quiet=1)
             for name in names:
                 left_out = [] if headers and name == "good" else ["linux-headers-*"]
                 shutil.copytree(

@@ -33,12 +33,15 @@ class TestPowerCut:
         self, boot, stock_release, release_of
     ):
         guest = boot("good")
-        guest.start(guest.installer("--packages good"))
-        guest.expect("update-initramfs: Generating")  # the kernel is in /boot, its initramfs is not
-        guest.cut_power()
-        guest.power_on()
-        assert guest.release() == stock_release
+        # At the last of these the kernel is in /boot, and its initramfs is not.
+        for moment in ("Unpacking mountain-", "Unpacking linux-", "update-initramfs: Generating"):
+            guest.start(guest.installer("--packages good"))
+            assert guest.expect(f"{moment}|shell-exit")[1][0] == moment
+            guest.cut_power()
+            guest.power_on()
+            assert guest.release() == stock_release
         assert release_of("good") in guest.run("dpkg --audit || true")
         guest.install("--packages good")
         guest.check_apt()
+        assert guest.run("find /boot -name '*new'") == ""
         assert guest.reboot() == release_of("good")

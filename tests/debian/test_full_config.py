@@ -32,9 +32,10 @@ def test_no_option_is_lost(base, full):
     assert len(enabled(base)) > 5000
     assert enabled(base) - enabled(full.options) == set()
     assert full.lost == []
-    for part in ("BBR3", "BBR3_VANILLA", "RX_BRAKE", "NAPI", "LOSSY"):
+    for part in ("BBR3", "BBR3_VANILLA", "RX_BRAKE", "NAPI", "LOSSY", "ECMP"):
         assert full.options[f"CONFIG_MOUNTAIN_{part}"] == "y"
     assert "CONFIG_MOUNTAIN_DEFAULTS" not in enabled(full.options)
+    assert full.options["CONFIG_MODULE_SIG_ALL"] == "y"  # or Secure Boot would load no module
 
 
 def test_localmod_keeps_what_may_be_plugged_in_later(base):
@@ -52,8 +53,9 @@ def test_net_compiles(full):
     warnings = []
     full.kbuild.make(
         "compiling net/",
-        *("KCFLAGS=-g0", "net/"),
+        *("KCFLAGS=-g0", "net/", "certs/"),
         on_line=lambda line: "warning:" in line and warnings.append(line),
     )
-    assert (full.kbuild.build_dir / "net/mountain/built-in.a").exists()
+    for made in ("net/built-in.a", "net/modules.order", "certs/signing_key.x509"):
+        assert (full.kbuild.build_dir / made).stat().st_size
     assert [line for line in warnings if "mountain" in line] == []

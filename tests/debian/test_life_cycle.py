@@ -64,11 +64,8 @@ class TestLifeCycle:
     def test_every_part_is_active(self, guest, release_of):
         guest.run("mountain lossy add 192.0.2.0/24")
         status = guest.status()
-        expected = {"bbr3", "fq", "download-brake", "napi", "lossy"}
-        if "CONFIG_MOUNTAIN_ECMP=y" in guest.run("grep MOUNTAIN /boot/config-$(uname -r)"):
-            expected.add("ecmp")
         assert status["mountain_kernel"]
-        assert active(status) == expected
+        assert active(status) == set(status["parts"]) >= {"bbr3", "ecmp", "stable-layout"}
         assert status["parts"]["fq"]["working"]
         assert status["parts"]["napi"]["working"]
         assert status["boot"]["default"] == release_of("good")

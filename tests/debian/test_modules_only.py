@@ -47,9 +47,9 @@ class TestModulesOnly:
 
     @pytest.fixture(scope="class")
     def guest(self, boot, built):
-        guest = boot("modules")
+        guest = boot(builder=True)
         guest.before = guest.snapshot()
-        guest.output = guest.install("--modules-only --packages modules")
+        guest.output = guest.install("--modules-only")
         guest.run("tar -czf /run/built.tar.gz -C /lib/modules/$(uname -r)/updates/dkms .")
         (built / "built.tar.gz").write_bytes(guest.fetch("/run/built.tar.gz"))
         subprocess.run(["tar", "-xf", "built.tar.gz"], cwd=built, check=True)
@@ -82,7 +82,7 @@ class TestModulesOnly:
         initramfs = lab_initramfs(debian_root, stock_release, built, tmp_path)
         machine = Machine(
             debian_root / f"boot/vmlinuz-{stock_release}",
-            boot_arguments=["rdinit=/load"],
+            boot_arguments=["rdinit=/load", "cryptomgr.notests"],
             qemu_arguments=["-initrd", str(initramfs)],
             silence_s=1800,
         )
