@@ -42,10 +42,19 @@ def test_localmod_keeps_what_may_be_plugged_in_later(base):
     kept = enabled(configure(base, "debian-localmod", localmod=True).options)
     wanted = """USB_STORAGE USB_UAS BLK_DEV_SD USB_HID JOYSTICK_XPAD SND_USB_AUDIO SND_HDA_INTEL
         USB_VIDEO_CLASS BT_HCIBTUSB USB_RTL8152 IWLMVM WIREGUARD TUN EXFAT_FS NTFS3_FS BLK_DEV_LOOP
-        DM_CRYPT"""
-    assert {f"CONFIG_{name}" for name in wanted.split()} & enabled(base) - kept == set()
+        DM_CRYPT HID_PLAYSTATION HID_NINTENDO MMC_REALTEK_PCI USB4_NET BLK_DEV_NVME"""
+    assert {f"CONFIG_{name}" for name in wanted.split()} - kept == set()
     assert "CONFIG_MOUNTAIN_BBR3" in kept
     assert len(kept) < 0.8 * len(enabled(base))
+
+
+def test_choices_survive_a_change_of_name(base):
+    """As from Debian 12's usual kernel, Linux 6.1."""
+    new = {"CONFIG_MITIGATION_SLS", "CONFIG_ZRAM_BACKEND_ZSTD"}
+    older = {key: to for key, to in base.items() if key not in new}
+    made = configure(older | {"CONFIG_SLS": "y", "CONFIG_AIRO": "m"}, "debian-localmod")
+    assert new <= enabled(made.options)
+    assert made.lost == ["CONFIG_AIRO"]
 
 
 def test_net_compiles(full):

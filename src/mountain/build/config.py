@@ -15,15 +15,28 @@ FRAGMENTS = ("mountain.config", "deb.config")
 _OPTIONAL = {"CONFIG_MOUNTAIN_STABLE_LAYOUT", "CONFIG_MOUNTAIN_LAYOUT_SHUFFLE"}
 
 # What --localmod keeps although it is not loaded now, as prefixes of Kconfig files' paths.
-# USB disks also need SCSI, webcams the media core, and Wi-Fi and VPNs their ciphers.
+# USB disks also need SCSI, webcams the media core, game pads LEDs, Wi-Fi and VPNs their ciphers.
 _KEPT = (
     *("drivers/usb/", "drivers/hid/", "drivers/input/", "drivers/bluetooth/"),
     *("sound/", "drivers/soundwire/", "drivers/net/", "net/", "fs/", "crypto/", "lib/"),
     *("drivers/scsi/Kconfig", "drivers/block/Kconfig", "drivers/mmc/", "drivers/md/Kconfig"),
     *("drivers/media/Kconfig", "drivers/media/usb/Kconfig", "drivers/media/usb/uvc/"),
+    *("drivers/leds/Kconfig", "drivers/misc/cardreader/", "drivers/thunderbolt/"),
+    "drivers/nvme/host/",
 )
 # Files on the distribution's build machine. Without them, kbuild makes a key of its own.
 _KEY_FILES = ("MODULE_SIG_KEY", "SYSTEM_TRUSTED_KEYS", "SYSTEM_REVOCATION_KEYS")
+# Debian 12's usual kernel is 6.1. These options of later ones carry on its choices.
+_SUCCESSORS = {
+    **{name: f"MITIGATION_{name}" for name in ("PAGE_TABLE_ISOLATION", "RETPOLINE", "RETHUNK")},
+    **{f"CPU_{name}_ENTRY": f"MITIGATION_{name}_ENTRY" for name in ("UNRET", "IBPB", "IBRS")},
+    **{f"CRYPTO_{name}": f"ZRAM_BACKEND_{name}" for name in ("LZ4", "LZ4HC", "ZSTD", "DEFLATE")},
+    "CPU_SRSO": "MITIGATION_SRSO",
+    "SLS": "MITIGATION_SLS",
+    "DRM_DP_AUX_CHARDEV": "DRM_DISPLAY_DP_AUX_CHARDEV",
+    "DRM_DP_CEC": "DRM_DISPLAY_DP_AUX_CEC",
+    "SQUASHFS_DECOMP_MULTI_PERCPU": "SQUASHFS_COMPILE_DECOMP_MULTI_PERCPU",
+}
 # Facts about the compiler and the architecture, which nobody chooses.
 _DETECTED = re.compile(r"CONFIG_((CC|AS|LD|GCC|CLANG|RUSTC?|PAHOLE|TOOLS|ARCH)_|HAVE_)")
 
@@ -61,7 +74,9 @@ def configure(
 ) -> list[str]:
     """Write .config, and name the options that this Linux could not keep."""
     config = build.build_dir / ".config"
-    lines = (f"# {key} is not set" if to == "n" else f"{key}={to}" for key, to in base.items())
+    successors = {f"CONFIG_{old}": f"CONFIG_{new}" for old, new in _SUCCESSORS.items()}
+    start = {new: "y" for old, new in successors.items() if base.get(old) in ("y", "m")} | base
+    lines = (f"# {key} is not set" if to == "n" else f"{key}={to}" for key, to in start.items())
     config.write_text("".join(f"{line}\n" for line in lines))
     fragments = {name: (paths.kernel_dir() / "config" / name).read_text() for name in FRAGMENTS}
     fragments["more.config"] = more
@@ -74,6 +89,6 @@ def configure(
     return [
         key
         for key, to in (base | ours).items()
-        if to in ("y", "m") and kept.get(key, "n") == "n"
+        if to in ("y", "m") and kept.get(key, "n") == kept.get(successors.get(key, key), "n") == "n"
         if not _DETECTED.match(key)
     ]

@@ -92,8 +92,8 @@ def configure(
         rest = f" and {len(lost) - _LOST_SHOWN} more" if len(lost) > _LOST_SHOWN else ""
         (entry / "lost-options").write_text("".join(f"{key}\n" for key in lost))
         progress.say(
-            f"Warning: this Linux or compiler lacks {', '.join(lost[:_LOST_SHOWN])}{rest} "
-            f"(see {entry / 'lost-options'})"
+            "Warning: this Linux has removed or renamed, or this compiler cannot build, "
+            f"{', '.join(lost[:_LOST_SHOWN])}{rest} (see {entry / 'lost-options'})"
         )
     return Configured(source, tree, kbuild.options((tree.build_dir / ".config").read_text()), lost)
 
