@@ -7,7 +7,8 @@ pytestmark = [pytest.mark.kernel, pytest.mark.full]
 
 class TestBadKernels:
     @pytest.fixture(scope="class")
-    def guest(self, boot):
+    @classmethod
+    def guest(cls, boot):
         return boot("panic", "no-nic")
 
     def test_a_panic_returns_by_itself(self, guest, stock_release, release_of):

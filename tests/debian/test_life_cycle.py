@@ -25,7 +25,8 @@ def qdisc(guest):
 
 class TestLifeCycle:
     @pytest.fixture(scope="class")
-    def guest(self, boot):
+    @classmethod
+    def guest(cls, boot):
         guest = boot("good", "upgrade", headers=True)
         guest.before = guest.snapshot()
         return guest

@@ -42,11 +42,13 @@ def lab_initramfs(debian_root, release, built, folder):
 
 class TestModulesOnly:
     @pytest.fixture(scope="class")
-    def built(self, tmp_path_factory):
+    @classmethod
+    def built(cls, tmp_path_factory):
         return tmp_path_factory.mktemp("built")
 
     @pytest.fixture(scope="class")
-    def guest(self, boot, built):
+    @classmethod
+    def guest(cls, boot, built):
         guest = boot(builder=True)
         guest.before = guest.snapshot()
         guest.output = guest.install("--modules-only")

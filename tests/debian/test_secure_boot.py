@@ -20,7 +20,8 @@ configfile $prefix/grub.cfg
 
 class TestSecureBoot:
     @pytest.fixture(scope="class")
-    def guest(self, boot, debian_root, tmp_path_factory):
+    @classmethod
+    def guest(cls, boot, debian_root, tmp_path_factory):
         folder, root = tmp_path_factory.mktemp("firmware"), debian_root / "root"
         key, loaders = folder / "test.key", folder / "esp/EFI/BOOT"
         loaders.mkdir(parents=True)
