@@ -54,7 +54,7 @@ def read_all(system: System) -> dict[str, Part]:
 
 def _absent(system: System, name: str) -> Reading:
     if name == "stable-layout" and packages.is_mountain(system.release):
-        advice = "only for routers: build with CONFIG_MOUNTAIN_STABLE_LAYOUT=y in --config"
+        advice = "only for routers: install the packages of `mountain build --deb --stable-layout`"
     elif profile.is_switched_off(system):
         advice = "boot without mountain=off"
     elif packages.is_mountain(system.release):
