@@ -78,7 +78,8 @@ def own_default(system: System) -> str | None:
     """The administrator's GRUB_DEFAULT, unless it is the usual first entry."""
     files = [system.path("/etc/default/grub"), *system.glob("/etc/default/grub.d/*.cfg")]
     text = "\n".join(map(system.read, files))
-    values = [value.strip("\"' ") for value in re.findall(r"(?m)^GRUB_DEFAULT=([^#\n]*)", text)]
+    found = re.findall(r"(?m)^\s*(?:export )?GRUB_DEFAULT=([^#\n]*)", text)
+    values = [value.strip("\"' ") for value in found]
     return values[-1] if values and values[-1] not in ("", "0") else None
 
 

@@ -53,8 +53,11 @@ def read_all(system: System) -> dict[str, Part]:
 
 
 def _absent(system: System, name: str) -> Reading:
-    if name == "stable-layout" and packages.is_mountain(system.release):
-        advice = "only for routers: install the packages of `mountain build --deb --stable-layout`"
+    if name == "stable-layout":
+        advice = (
+            "only for routers: `mountain build --deb --stable-layout --out DIR`, "
+            "then `mountain install --packages DIR`"
+        )
     elif profile.is_switched_off(system):
         advice = "boot without mountain=off"
     elif packages.is_mountain(system.release):
