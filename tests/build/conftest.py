@@ -30,6 +30,7 @@ class World:
         self.write("config/qemu.config", "CONFIG_PVH=y\n")
         self.write("config/mountain.config", "CONFIG_MOUNTAIN=y\n")
         self.write("config/debug.config", "CONFIG_KASAN=y\n")
+        self.write("config/protocols.config", "")
         self.hook("0001-tcp", "net/tcp.c", "int tcp_hook;")
         self.hook("0002-udp", "net/udp.c", "int udp_hook;")
 

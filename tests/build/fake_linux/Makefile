@@ -17,6 +17,9 @@ olddefconfig:
 mrproper:
 	@rm -rf .config include/config
 
+modules:
+	@touch $(O)/modules.order
+
 vmlinux: $(objects)
 	@mkdir -p $(O)/include/config
 	@echo $(VERSION).$(PATCHLEVEL).$(SUBLEVEL) >$(O)/include/config/kernel.release
