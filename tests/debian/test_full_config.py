@@ -32,19 +32,29 @@ def test_no_option_is_lost(base, full):
     assert len(enabled(base)) > 5000
     assert enabled(base) - enabled(full.options) == set()
     assert full.lost == []
-    for part in ("BBR3", "BBR3_VANILLA", "RX_BRAKE", "NAPI", "LOSSY"):
+    for part in ("BBR3", "BBR3_VANILLA", "RX_BRAKE", "NAPI", "LOSSY", "ECMP"):
         assert full.options[f"CONFIG_MOUNTAIN_{part}"] == "y"
     assert "CONFIG_MOUNTAIN_DEFAULTS" not in enabled(full.options)
+    assert full.options["CONFIG_MODULE_SIG_ALL"] == "y"  # or Secure Boot would load no module
 
 
 def test_localmod_keeps_what_may_be_plugged_in_later(base):
     kept = enabled(configure(base, "debian-localmod", localmod=True).options)
     wanted = """USB_STORAGE USB_UAS BLK_DEV_SD USB_HID JOYSTICK_XPAD SND_USB_AUDIO SND_HDA_INTEL
         USB_VIDEO_CLASS BT_HCIBTUSB USB_RTL8152 IWLMVM WIREGUARD TUN EXFAT_FS NTFS3_FS BLK_DEV_LOOP
-        DM_CRYPT"""
-    assert {f"CONFIG_{name}" for name in wanted.split()} & enabled(base) - kept == set()
+        DM_CRYPT HID_PLAYSTATION HID_NINTENDO MMC_REALTEK_PCI USB4_NET BLK_DEV_NVME"""
+    assert {f"CONFIG_{name}" for name in wanted.split()} - kept == set()
     assert "CONFIG_MOUNTAIN_BBR3" in kept
     assert len(kept) < 0.8 * len(enabled(base))
+
+
+def test_choices_survive_a_change_of_name(base):
+    """As from Debian 12's usual kernel, Linux 6.1."""
+    new = {"CONFIG_MITIGATION_SLS", "CONFIG_ZRAM_BACKEND_ZSTD"}
+    older = {key: to for key, to in base.items() if key not in new}
+    made = configure(older | {"CONFIG_SLS": "y", "CONFIG_AIRO": "m"}, "debian-localmod")
+    assert new <= enabled(made.options)
+    assert made.lost == ["CONFIG_AIRO"]
 
 
 def test_net_compiles(full):
@@ -52,8 +62,9 @@ def test_net_compiles(full):
     warnings = []
     full.kbuild.make(
         "compiling net/",
-        *("KCFLAGS=-g0", "net/"),
+        *("KCFLAGS=-g0", "net/", "certs/"),
         on_line=lambda line: "warning:" in line and warnings.append(line),
     )
-    assert (full.kbuild.build_dir / "net/mountain/built-in.a").exists()
+    for made in ("net/built-in.a", "net/modules.order", "certs/signing_key.x509"):
+        assert (full.kbuild.build_dir / made).stat().st_size
     assert [line for line in warnings if "mountain" in line] == []

@@ -5,6 +5,7 @@ GRUB_DEFAULT and saved_entry are never touched, so clearing the two puts everyth
 """
 
 import re
+import shutil
 from pathlib import Path
 
 from mountain.errors import MountainError
@@ -77,7 +78,8 @@ def own_default(system: System) -> str | None:
     """The administrator's GRUB_DEFAULT, unless it is the usual first entry."""
     files = [system.path("/etc/default/grub"), *system.glob("/etc/default/grub.d/*.cfg")]
     text = "\n".join(map(system.read, files))
-    values = [value.strip("\"' ") for value in re.findall(r"(?m)^GRUB_DEFAULT=([^#\n]*)", text)]
+    found = re.findall(r"(?m)^\s*(?:export )?GRUB_DEFAULT=([^#\n]*)", text)
+    values = [value.strip("\"' ") for value in found]
     return values[-1] if values and values[-1] not in ("", "0") else None
 
 
@@ -131,7 +133,16 @@ def _release(system: System, name: str) -> str | None:
 
 
 def _set(system: System, assignment: str) -> None:
-    # What GRUB is sent to must be on the disk first, and GRUB does not read journals.
-    system.sync()
-    system.run("grub-editenv", system.path(_ENVIRONMENT), "set", assignment)
+    """On a copy, for grub-editenv empties its file first, and a power cut would lose the pin."""
+    block = system.path(_ENVIRONMENT).resolve()
+    copy = block.with_name("grubenv.mountain")
+    try:
+        if block.exists():
+            shutil.copy(block, copy)
+        system.run("grub-editenv", copy, "set", assignment)
+        # What GRUB is sent to must be on the disk first, and GRUB does not read journals.
+        system.sync()
+        copy.replace(block)
+    finally:
+        copy.unlink(missing_ok=True)
     system.sync()

@@ -19,8 +19,7 @@ class Update:
     def __str__(self) -> str:
         return (
             f"Linux {self.available} is available, and your Mountain kernel is {self.built_from}. "
-            f"To get its fixes, run `mountain install --series {series_of(self.available)}` "
-            "from your copy of Mountain."
+            f"To get its fixes, run `mountain install --series {series_of(self.available)}`."
         )
 
 
