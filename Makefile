@@ -26,8 +26,10 @@ test: lint
 
 test-full: lint
 	@scripts/setup --full
-	MOUNTAIN_TEST_QEMU=1 $(BIN)/pytest
-	MOUNTAIN_SERIES=7.3 $(BIN)/pytest -m "kernel and not full"
+	@export PYTHONPATH="$(CURDIR)/scripts"; status=0; \
+	MOUNTAIN_TEST_QEMU=1 $(BIN)/pytest -p resume_tests || status=$$?; \
+	[ $$status = 2 ] || MOUNTAIN_SERIES=7.3 $(BIN)/pytest -p resume_tests -m "kernel and not full" || status=$$?; \
+	exit $$status
 
 bench:
 	@scripts/setup --bench

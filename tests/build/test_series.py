@@ -125,3 +125,12 @@ def test_a_conflict_waits_for_the_maintainer(world):
     assert not work.exists()
     assert json.loads(world.run("patch", world.linux, "--json").stdout)["series"] == "7.3"
     assert "int udp_hook;" in (world.linux / "net/udp.c").read_text()
+
+
+@pytest.mark.parametrize(
+    ("running", "wanted"),
+    [("6.1.0-40-amd64", "6.12"), ("7.3.8-20261225.164012-mountain", "7.3"), ("7.3.1+bpo", "7.3")],
+)
+def test_an_install_stays_on_the_running_series(monkeypatch, running, wanted):
+    monkeypatch.delenv("MOUNTAIN_SERIES", raising=False)
+    assert debian.series_to_install(running) == wanted

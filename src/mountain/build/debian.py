@@ -20,6 +20,13 @@ def default_series() -> str:
     return os.environ.get("MOUNTAIN_SERIES") or known.known_series()[0]
 
 
+def series_to_install(running_release: str) -> str:
+    """The running kernel's own if Mountain has it, so that an upgrade is never a step back."""
+    own = updates.series_of(running_release)
+    chosen = os.environ.get("MOUNTAIN_SERIES")
+    return chosen or (own if own in known.known_series() else default_series())
+
+
 def tarball(series: str | None = None) -> Path:
     series = known.require(series or default_series())
     installed = INSTALLED / f"{_package(series)}.tar.xz"

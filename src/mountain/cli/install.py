@@ -58,8 +58,9 @@ def command(
     if not places:
         if not find_spec("mountain.build"):
             _hand_over(system)
-        from mountain.build import host_debs, kernel_debs
+        from mountain.build import debian, host_debs, kernel_debs
 
+        series = series or debian.series_to_install(system.release)
         request = kernel_debs.Request(source, config, localmod, series=series)
         if modules_only:
             install.check_for_modules(system)

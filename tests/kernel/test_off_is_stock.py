@@ -1,0 +1,38 @@
+"""With mountain=off, the kernel does what one without the patches does."""
+
+from statistics import median
+
+import pytest
+
+from mountain.build import build_kernel
+from mountain.build.stock import build_stock
+from mountain.lab import catalog, run
+from mountain.lab.vm import Machine
+from mountain.layout import nat
+from mountain.report.stats import goodput_mbit
+
+pytestmark = [pytest.mark.kernel, pytest.mark.full]
+
+
+def stock_and_off(flavour):
+    user_mode = flavour == "uml"
+    yield Machine(build_stock(flavour).image, user_mode)
+    yield Machine(build_kernel(flavour).image, user_mode, boot_arguments=["mountain=off"])
+
+
+def test_cubic_on_wan(tmp_path):
+    def figures(machine, folder):
+        trials = run.run(run.jobs(catalog.load("wan"), ["cubic"], 3, seed=1), machine, folder)
+        rtts = [[ms for ms in trial.probes[0].delay_ms if ms is not None] for trial in trials]
+        goodput = median(goodput_mbit(trial.flows) for trial in trials)
+        return goodput, median(sum(own) / len(own) for own in rtts)
+
+    stock, off = (figures(m, tmp_path / str(n)) for n, m in enumerate(stock_and_off("uml")))
+    print(stock, off)
+    assert off == pytest.approx(stock, rel=0.01)
+
+
+def test_instructions_of_nat():
+    stock, off = map(nat.instructions_per_packet, stock_and_off("lab"))
+    print(stock, off)
+    assert off == pytest.approx(stock, rel=0.01)
