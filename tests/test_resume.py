@@ -42,7 +42,7 @@ def run(tmp_path):
 
 
 def test_an_interrupted_run_goes_on_where_it_stopped(run):
-    assert run("raise KeyboardInterrupt") == (2, ["first", "second"], "2 not run, 1 passed")
+    assert run("pytest.exit('stop')") == (2, ["first", "second"], "2 not run, 1 passed")
     assert run() == (0, ["second", "third"], "3 passed")
     assert run() == (0, [], "3 passed")
 
