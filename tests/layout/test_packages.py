@@ -37,7 +37,7 @@ def test_the_running_kernels_seed_is_not_inherited(tmp_path):
 
 def test_a_toolchain_without_support_fails_only_a_build_that_asked(tmp_path):
     assert configure(tmp_path / "a", {STABLE: "y"}, supported=False)[1] == [STABLE]
-    with pytest.raises(MountainError, match=f"dropped {STABLE}=y"):
+    with pytest.raises(MountainError, match=f"dropped .*{STABLE}=y"):
         configure(tmp_path / "b", {}, builds.stable_options(7), supported=False)
 
 
