@@ -2,6 +2,7 @@
 
 import itertools
 import subprocess
+from functools import partial
 
 import pytest
 from click.testing import CliRunner
@@ -15,17 +16,26 @@ SECTIONS {
     . = 0xffffffff81000000;
     .text : {
         __entry_text_start = .; *(.entry.text) __entry_text_end = .;
+        __sched_text_start = .;
+        INCLUDE include/generated/mountain-sched.lds *(.sched.text)
+        __sched_text_end = .;
         . = ALIGN(0x10000);
-        __mountain_hot_start = .; INCLUDE hot.lds __mountain_hot_end = .;
+        __mountain_hot_start = .;
+        INCLUDE include/generated/mountain-hot.lds
+        __mountain_hot_end = .;
         *(.text .text.*) *(.other)
     }
 }
 """
-SOURCE = """
+MACROS = """
 #define FUNCTION(name, size) void name(void) { asm(".skip " #size ", 0x90"); }
-#define COLD(size) FUNCTION(cold, size)
+#define COLD(name, size) FUNCTION(name, size)
+"""
+DRIVER = '__attribute__((section(".sched.text"))) COLD(driver_wait, PADDING)'
+SOURCE = """
+__attribute__((section(".sched.text"))) FUNCTION(sleeper, 10)
 __attribute__((section(".entry.text"))) FUNCTION(entry, 10)
-COLD(PADDING)
+COLD(cold, PADDING)
 FUNCTION(transmit, 300)
 FUNCTION(receive, 100)
 void forward(void) asm("forward.isra.0");
@@ -47,16 +57,30 @@ class Toy:
         command += [word for pair in variables.items() for word in ("-v", "{}={}".format(*pair))]
         return subprocess.run([*command, self.list], capture_output=True, text=True)
 
-    def link(self, *, stable=True, padding=16, align=64, prefix=0, seed=0):
-        order = self.awk("order.awk", align=align, prefix=prefix, seed=seed)
-        assert order.returncode == 0, order.stderr
-        (self.folder / "hot.lds").write_text(order.stdout if stable else "")
+    def link(self, *, stable=True, padding=16, align=64, prefix=0, seed=0, ibt=False):
+        generated = self.folder / "include/generated"
+        generated.mkdir(parents=True, exist_ok=True)
+        for part, done in {
+            "hot": self.awk("order.awk", align=align, prefix=prefix, seed=seed),
+            "sched": self.awk("files.awk", section=".sched.text"),
+            "noinstr": self.awk("files.awk", section=".noinstr.text"),
+        }.items():
+            assert done.returncode == 0, done.stderr
+            (generated / f"mountain-{part}.lds").write_text(done.stdout if stable else "")
         (self.folder / "toy.lds").write_text(LINKER_SCRIPT)
+        (self.folder / "net").mkdir(exist_ok=True)
+
+        run = partial(subprocess.run, text=True, cwd=self.folder, check=True)
+        gcc = ["gcc", "-xc", "-c", "-", "-ffunction-sections", f"-DPADDING={padding}"]
+        gcc += [f"-fpatchable-function-entry={prefix},{prefix}"]
+        objects = ["driver.o", "net/a.o"]
+        for name, source in zip(objects, (DRIVER, SOURCE), strict=True):
+            run([*gcc, "-o", name], input=MACROS + source)
+        if ibt:
+            run(["ld", "-r", "-T", SCRIPTS / "vmlinux-o.lds", "-o", "vmlinux.o", *objects])
+            objects = ["vmlinux.o"]
         image = self.folder / f"vmlinux-{next(self._numbers)}"
-        compile_ = ["gcc", "-xc", "-c", "-", "-o", "a.o", "-ffunction-sections"]
-        compile_ += [f"-DPADDING={padding}", f"-fpatchable-function-entry={prefix},{prefix}"]
-        subprocess.run(compile_, input=SOURCE, text=True, cwd=self.folder, check=True)
-        subprocess.run(["ld", "-T", "toy.lds", "-o", image, "a.o"], cwd=self.folder, check=True)
+        run(["ld", "-T", "toy.lds", "-o", image, *objects])
         return image
 
 

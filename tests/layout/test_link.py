@@ -29,6 +29,16 @@ def test_padding_moves_hot_code_only_without_the_option(toy):
     assert addresses(toy.link(padding=1000, stable=False)) != addresses(toy.link(stable=False))
 
 
+@pytest.mark.parametrize("ibt", [False, True])
+@pytest.mark.parametrize("stable", [False, True])
+def test_a_driver_that_shares_a_named_section_moves_nothing_listed(toy, stable, ibt):
+    first, second = (
+        Image(toy.link(padding=size, stable=stable, ibt=ibt)).functions["sleeper"].address
+        for size in (16, 1000)
+    )
+    assert (first == second) == stable
+
+
 def test_a_seed_gives_its_own_layout_every_time(toy):
     layouts = [addresses(toy.link(seed=seed)) for seed in (1, 2, 3, 4, 10**9, 1)]
     assert layouts[0] == layouts[-1]
@@ -37,14 +47,14 @@ def test_a_seed_gives_its_own_layout_every_time(toy):
 
 
 def test_absent_and_unplaced_functions_are_named_but_not_fatal(toy):
-    toy.list.write_text("a.c receive\na.c gone\na.c apart\na.c forward\na.S entry\n")
+    toy.list.write_text("a.c receive\na.c gone\na.c apart\na.c forward\na.S entry\na.c sleeper")
     symbols = toy.folder / "System.map"
     symbols.write_bytes(subprocess.check_output(["nm", "-n", toy.link()]))
     report = toy.awk("report.awk", map=symbols)
     absent, astray = report.stdout.splitlines()
     assert report.returncode == 0
-    assert "1 of 5 hot functions are absent" in absent and absent.endswith(": gone")
-    assert "1 of 5 hot functions are not placed" in astray and astray.endswith(": apart")
+    assert "1 of 6 hot functions are absent" in absent and absent.endswith(": gone")
+    assert "1 of 6 hot functions are not placed" in astray and astray.endswith(": apart")
 
 
 def test_a_list_saved_on_windows_reads_the_same(toy):

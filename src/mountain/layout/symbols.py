@@ -83,7 +83,7 @@ class Image:
         """Whether the stable layout fixes its address. x86-64 aligns its entry code itself."""
         return "__mountain_hot_start" in self.labels and any(
             self.labels[f"{bounds}_start"] <= function.address < self.labels[f"{bounds}_end"]
-            for bounds in ("__mountain_hot", "__entry_text")
+            for bounds in ("__mountain_hot", "__sched_text", "__entry_text")
         )
 
 

@@ -1,34 +1,53 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * CONFIG_MOUNTAIN_STABLE_LAYOUT: a block of text at a multiple of a cache way.
+ * CONFIG_MOUNTAIN_STABLE_LAYOUT: the head of the kernel's text.
  *
- * The listed functions come first. Code that has to stay within the bounds of
- * a section of its own follows, a whole section at a time, with the sections
- * that are least likely to change in size ahead of the others.
+ *	boot and exception entry, as the architecture has them
+ *	.sched.text		at a multiple of a quarter of a way
+ *	padding
+ *	listed functions	at a multiple of a way
+ *	thunks and routines in assembly
+ *	.spinlock.text
+ *	.noinstr.text
+ *
+ * The named sections hold hot code that must stay within their bounds. Drivers
+ * add to .sched.text and .noinstr.text too, so listed files come first in each,
+ * and nothing hot follows either: the padding takes up the growth of the first.
  */
 #ifndef _ASM_GENERIC_MOUNTAIN_LDS_H
 #define _ASM_GENERIC_MOUNTAIN_LDS_H
 
 #define MOUNTAIN_CACHE_WAY	0x10000
 
-/* What a profile taken on x86 cannot name: thunks, and routines in assembly. */
+/* What a profile of the x86 lab cannot name. */
 #if defined(CONFIG_X86)
 #define MOUNTAIN_ARCH_TEXT						\
 		*(.text..__x86.indirect_thunk)				\
 		*(.text..__x86.return_thunk)
 #elif defined(CONFIG_ARM64)
 #define MOUNTAIN_ARCH_TEXT						\
-		*arch/arm64/lib/mem*.o(.text)				\
-		*arch/arm64/mm/cache.o(.text)
+		*arch/arm64/lib/memcpy.o(.text)				\
+		*arch/arm64/lib/memset.o(.text)				\
+		*arch/arm64/lib/csum.o(.text)				\
+		*arch/arm64/mm/cache.o(.text)				\
+		*lib/checksum.o(.text)
 #else
 #define MOUNTAIN_ARCH_TEXT						\
-		*arch/arm/lib/mem*.o(.text)				\
+		*arch/arm/lib/memcpy.o(.text)				\
+		*arch/arm/lib/memmove.o(.text)				\
+		*arch/arm/lib/memset.o(.text)				\
 		*arch/arm/lib/csumpartial.o(.text)			\
+		*arch/arm/lib/csumpartialcopy.o(.text)			\
 		*arch/arm/mm/cache-v7.o(.text)
 #endif
 
-/* Cold text is taken last of all here, or TEXT_MAIN would mix it with the rest. */
+/* The last line keeps unlikely text together, which TEXT_MAIN below would scatter. */
 #define MOUNTAIN_HOT_TEXT						\
+		. = ALIGN(MOUNTAIN_CACHE_WAY / 4);			\
+		__sched_text_start = .;					\
+		INCLUDE include/generated/mountain-sched.lds		\
+		*(.sched.text)						\
+		__sched_text_end = .;					\
 		. = ALIGN(MOUNTAIN_CACHE_WAY);				\
 		__mountain_hot_start = .;				\
 		INCLUDE include/generated/mountain-hot.lds		\
@@ -39,15 +58,12 @@
 		__lock_text_end = .;					\
 		ALIGN_FUNCTION();					\
 		__noinstr_text_start = .;				\
+		INCLUDE include/generated/mountain-noinstr.lds		\
 		*(.noinstr.text)					\
 		__cpuidle_text_start = .;				\
 		*(.cpuidle.text)					\
 		__cpuidle_text_end = .;					\
 		__noinstr_text_end = .;					\
-		ALIGN_FUNCTION();					\
-		__sched_text_start = .;					\
-		*(.sched.text)						\
-		__sched_text_end = .;					\
 		__mountain_hot_end = .;					\
 		*(.text.unlikely .text.unlikely.*)
 

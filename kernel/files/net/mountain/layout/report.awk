@@ -8,6 +8,11 @@ function report(what, names, words)
 		       split(names, words), count, what, names
 }
 
+function within(at, bounds)
+{
+	return at >= address[bounds "_start"] && at < address[bounds "_end"]
+}
+
 END {
 	# Addresses are all of one length, and too large for awk: compare them as text.
 	while ((getline <map) > 0)
@@ -20,10 +25,9 @@ END {
 		if ($2 !~ /^[tTwW]$/ || !($3 in listed))
 			continue
 		present[$3]
-		if (at >= address["__mountain_hot_start"] && at < address["__mountain_hot_end"])
-			placed[$3]
 		# x86-64 aligns its entry code to 2 MiB itself.
-		if (at >= address["__entry_text_start"] && at < address["__entry_text_end"])
+		if (within(at, "__mountain_hot") || within(at, "__sched_text") ||
+		    within(at, "__entry_text"))
 			placed[$3]
 	}
 
