@@ -30,6 +30,7 @@ link set eth1 up
 link set eth2 up
 {neighbours}
 END
+echo The links are up.
 nft -f - <<END
 add table ip router
 add chain ip router forward {{ type filter hook forward priority filter; policy drop; }}
@@ -38,6 +39,7 @@ add rule ip router forward iifname eth0 accept
 add chain ip router out {{ type nat hook postrouting priority srcnat; }}
 add rule ip router out oifname eth1 masquerade
 END
+echo The rules are in.
 /run/busybox sleep 3
 """.format(
     neighbours="\n".join(

@@ -17,6 +17,7 @@ from mountain.layout.symbols import Function, Image
 
 MAX_BLOCKS = 10_000_000
 _MARK = "__x64_sys_sched_get_priority_min"  # see lab/guest/nat
+_SILENCE_S = 3600  # a workload prints nothing, and runs far slower while it is traced
 _KERNEL_SPACE = 1 << 63
 
 
@@ -68,7 +69,7 @@ def record(
         raise MountainError(f"{image.path} is not an x86-64 kernel, so the lab cannot boot it")
     nat.require_programs()
     traced = f"./nat begin\n{workload}\n/run/lab/nat end" if workload else "./nat trace"
-    machine = Machine(image.path, boot_arguments=list(boot_arguments))
+    machine = Machine(image.path, boot_arguments=list(boot_arguments), silence_s=_SILENCE_S)
     # The log of one burst is hundreds of megabytes, so it goes through a pipe.
     reader, writer = os.pipe()
     stop = threading.Event()
