@@ -5,13 +5,12 @@ from functools import partial
 import click
 
 from layout_bench import bisection, ports, stability
-from layout_bench.tree import Tree
 from mountain.errors import MountainError
 
 PARTS = {
     "stability": stability.measure,
     "bisection": bisection.measure,
-    **{name: partial(ports.measure, name=name) for name in ports.RECIPES},
+    **{name: partial(ports.measure, name) for name in ports.RECIPES},
 }
 
 
@@ -20,9 +19,8 @@ PARTS = {
 def main(parts: tuple[str, ...]) -> None:
     missed = False
     try:
-        tree = Tree()
         for part in parts or PARTS:
-            for target, met in PARTS[part](tree):
+            for target, met in PARTS[part]():
                 click.echo(f"{'met   ' if met else 'MISSED'} {target}")
                 missed |= not met
     except MountainError as error:

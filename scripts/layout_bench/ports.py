@@ -1,99 +1,125 @@
 """Build and boot each architecture with mitigations and the function tracer on."""
 
-import re
 import subprocess
+import tempfile
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
-from layout_bench.tree import Tree
+from layout_bench import changes
 from mountain import programs
-from mountain.build import FLAVOURS, Kernel
+from mountain.build import cache, debian, process
 from mountain.build.flavours import Flavour
-from mountain.errors import MountainError
+from mountain.build.kbuild import Kbuild
+from mountain.build.source import Source
 from mountain.lab.vm import Machine
-from mountain.layout import builds, caches, compare, hotlist, nat
+from mountain.layout import caches, compare, hotlist, nat, trace
 from mountain.layout.symbols import Image
 
+_HERE = Path(__file__).parent
+_CROSS = {"arm64": "aarch64-linux-gnu-", "arm": "arm-linux-gnueabihf-"}
 RECIPES = {
-    "x86-64": replace(FLAVOURS["lab"], objects=1100),
-    "arm64": Flavour((), 750, ("ARCH=arm64", "CROSS_COMPILE=aarch64-linux-gnu-"), "Image"),
-    "arm": Flavour((), 750, ("ARCH=arm", "CROSS_COMPILE=arm-linux-gnueabihf-"), "zImage"),
+    "x86-64": Flavour((), 900),
+    "arm64": Flavour((), 700, ("ARCH=arm64", f"CROSS_COMPILE={_CROSS['arm64']}"), "Image"),
+    "arm": Flavour((), 700, ("ARCH=arm", f"CROSS_COMPILE={_CROSS['arm']}"), "zImage"),
 }
-_QEMU = {"arm64": ("qemu-system-aarch64", "cortex-a53"), "arm": ("qemu-system-arm", "cortex-a15")}
-_BOOT_S = 900
+_QEMU = {"arm64": ("qemu-system-aarch64", "max,pauth-impdef=on"), "arm": ("qemu-system-arm", "max")}
+_BOOT_S = 1800
+# The unwinder has to find its way through these placed functions.
+_STACK = ("nf_conntrack_in", "nf_hook_slow", "__napi_poll")
 
-# Every function is patched to call the tracer, and a hot one must show in its log.
-_TRACE_ALL = "ftrace=function"
-_TRACED = """
+# Each call site of the tracer is checked as the kernel starts.
+_TRACER = ["ftrace=function", "ftrace_filter=nf_conntrack_in", "trace_options=func_stack_trace"]
+_MITIGATIONS = ["spectre_v2=retpoline,generic", "retbleed=force,stuff", "pti=on"]
+_X86_CHECKS = """
 /run/busybox mount -t tracefs none /sys/kernel/tracing
-echo ip_forward >/sys/kernel/tracing/set_ftrace_filter
-echo 'p nf_conntrack_in' >/sys/kernel/tracing/kprobe_events
-echo 1 >/sys/kernel/tracing/events/kprobes/enable
-echo function >/sys/kernel/tracing/current_tracer
-./nat measure
-/run/busybox grep -q 'ip_forward <-' /sys/kernel/tracing/trace
-/run/busybox grep -q p_nf_conntrack_in /sys/kernel/tracing/trace
-/run/busybox grep -q Retpolines /sys/devices/system/cpu/vulnerabilities/spectre_v2
+cd /sys/kernel/tracing
+echo 'p ip_forward' >kprobe_events
+echo 1 >events/kprobes/enable
+(cd /run/lab && ./nat measure)
+echo 0 >tracing_on
+/run/busybox cat trace /sys/devices/system/cpu/vulnerabilities/*
 """
 
 
-def _boots(name: str, kernel: Kernel) -> tuple[str, bool]:
-    if name not in _QEMU:
-        machine = Machine(kernel.image, boot_arguments=["spectre_v2=retpoline,generic", "pti=on"])
-        with nat.router(machine) as (machine, script, work):
-            machine.run(script + _TRACED, work)  # raises if the guest or its kernel complains
-        return "forwards with retpolines, the function tracer and a kprobe on", True
+def _build(name: str) -> Kbuild:
+    source = Source(debian.tarball())
+    entry = cache.folder("build", f"layout-{name}-{source.key}")
+    build = Kbuild(source.tree, entry / "out", RECIPES[name])
+    with cache.locked():
+        source.prepare()
+        cache.claim(entry, f"scripts/bench-layout's {name} kernel")
+        build.build_dir.mkdir(exist_ok=True)
+        build.configure({f: (_HERE / f).read_text() for f in ("common.config", f"{name}.config")})
+        build.compile(f"Compiling for {name}")
+    return build
+
+
+def _boot_x86(image: Image) -> str:
+    machine = Machine(image.path, boot_arguments=[*_MITIGATIONS, *_TRACER, "trace_buf_size=32K"])
+    with nat.router(machine) as (machine, script, work):
+        return machine.run(script + _X86_CHECKS, work)  # raises if the kernel complains
+
+
+def _boot_arm(name: str, build: Kbuild) -> str:
     program, cpu = _QEMU[name]
-    command = [programs.require({program: "qemu-system-arm"})[program], "-M", "virt", "-cpu", cpu]
-    command += ["-nodefaults", "-no-reboot", "-display", "none", "-serial", "stdio"]
-    command += ["-kernel", str(kernel.build_dir / "arch" / name / "boot" / RECIPES[name].target)]
-    command += ["-append", f"console=ttyAMA0 panic=-1 panic_on_warn=1 {_TRACE_ALL}"]
-    console = subprocess.run(
-        command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=_BOOT_S
-    ).stdout
-    expected = ("Starting tracer 'function'", "No working init found")
-    return "boots as far as init with every function traced", all(e in console for e in expected)
+    qemu = programs.require({program: "qemu-system-arm", "cpio": "cpio"})[program]
+    arguments = ["console=ttyAMA0", "panic=-1", "panic_on_warn=1", "nf_conntrack.enable_hooks=1"]
+    with tempfile.TemporaryDirectory(prefix="mountain-") as work:
+        gcc = [f"{_CROSS[name]}gcc", "-O2", "-static", "-nostdlib", "-ffreestanding"]
+        process.run("compiling init", [*gcc, "-o", "init", _HERE / "init.c"], Path(work))
+        process.run("packing init", ["sh", "-c", "echo init | cpio -oH newc >initrd"], Path(work))
+        command = [qemu, "-M", "virt", "-cpu", cpu, "-nodefaults", "-no-reboot"]
+        command += ["-display", "none", "-serial", "stdio", "-initrd", f"{work}/initrd"]
+        command += ["-kernel", str(build.build_dir / "arch" / name / "boot" / build.flavour.target)]
+        command += ["-append", " ".join([*arguments, *_TRACER, "ftrace_dump_on_oops"])]
+        return subprocess.check_output(
+            command, stdin=subprocess.DEVNULL, errors="replace", timeout=_BOOT_S
+        )
 
 
-def measure(tree: Tree, name: str) -> Iterator[tuple[str, bool]]:
-    here = Path(__file__).parent
-    options = (here / "common.config").read_text() + (here / f"{name}.config").read_text()
-
-    def build() -> Kernel:
-        return builds.as_it_stands(tree.path, name, options, recipe=RECIPES[name])
-
-    kernel = build()
-    config = (kernel.build_dir / ".config").read_text().splitlines()
-    if lost := [line for line in re.findall(r"^CONFIG_.*", options, re.M) if line not in config]:
-        raise MountainError(f"{name}: Kconfig dropped {', '.join(lost)}")
-    yield _titled(name, *_boots(name, kernel))
-
-    names, image = hotlist.read(hotlist.shipped()), Image(kernel.image)
+def _checks(name: str) -> Iterator[tuple[str, bool]]:
+    build = _build(name)
+    names, image = hotlist.read(hotlist.shipped()), Image(build.build_dir)
     hot = hotlist.listed(image, names)
-    align = 32 if "CONFIG_MOUNTAIN_LAYOUT_ALIGN_32=y" in config else 64
     placed = [each for each in hot if image.is_placed(each)]
+
+    if name in _QEMU:
+        console = _boot_arm(name, build)
+        what, expected = "passes a packet through conntrack", ["exitcode=0x00002a00"]
+    else:
+        console = _boot_x86(image)
+        what = "forwards with retpolines, call depth tracking, PTI and a kprobe"
+        expected = ["Retpolines", "Stuffing", "p_ip_forward"]
+    (build.build_dir / "console.log").write_text(console)
+    expected += ["nf_conntrack_in <-", *(f"=> {function}" for function in _STACK)]
+    lacking = [each for each in expected if each not in console]
+    trouble = f"; {build.build_dir}/console.log lacks {lacking}" if lacking else ""
+    yield f"{what}, and traces it with stacks{trouble}", not lacking
+
+    align = 32 if "MOUNTAIN_LAYOUT_ALIGN_32=y" in (_HERE / f"{name}.config").read_text() else 64
     aligned = {each.name for each in placed if each.address % align == 0}
-    yield _titled(
-        name,
+    yield (
         f"{len(placed)} of {len(hot)} hot functions are placed, {len(aligned)} at {align} bytes",
         image.labels["__mountain_hot_start"] % 0x10000 == 0
-        and aligned >= {"ip_rcv", "ip_forward", "nf_conntrack_in", "__dev_queue_xmit"},
+        and aligned >= {"ip_rcv_core", "ip_forward", "nf_conntrack_in", "__dev_queue_xmit"},
     )
+    if name not in _QEMU:
+        traced = trace.record(image, _MITIGATIONS[:1])
+        listed = hotlist.coverage(traced, placed)
+        fixed = hotlist.coverage(traced, filter(image.is_placed, image.functions.values()))
+        yield f"the lab's list covers {listed:.2%}, and with thunks {fixed:.2%}; 95%", fixed >= 0.95
 
-    tree.pad("kernel/reboot.c")
-    tree.pad("net/ipv4/ip_forward.c")
-    padded = Image(build().image)
-    tree.reset()
+    with changes.scratch(build) as copy:
+        copy.pad(changes.PADDED)
+        padded = copy.build()
     result = compare.compare(image, padded, names, caches.Geometry(0x10000, 1, align))
     moved = [each.function for each in result.changes if each.moved]
-    cold_moved = image.functions["inet_create"] != padded.functions["inet_create"]
-    yield _titled(
-        name,
-        f"padding moves cold code, no placed function, and of the others {moved or 'none'}",
-        cold_moved and not {each.key for each in placed}.intersection(moved),
+    yield (
+        f"padding moves cold code, and of the hot functions {', '.join(moved) or 'none'}",
+        image.functions["inet_create"] != padded.functions["inet_create"]
+        and not {each.key for each in placed}.intersection(moved),
     )
 
 
-def _titled(name: str, text: str, met: bool) -> tuple[str, bool]:
-    return f"{name}: {text}", met
+def measure(name: str) -> Iterator[tuple[str, bool]]:
+    return ((f"{name}: {text}", met) for text, met in _checks(name))

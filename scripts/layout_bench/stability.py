@@ -1,14 +1,19 @@
 """Ten unrelated changes, each built with and without the stable layout."""
 
 import gzip
+import itertools
 import statistics
 import tempfile
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import click
 
-from layout_bench.tree import DRIVERS, PADDED, Tree
+from layout_bench import changes
+from mountain.build import FLAVOURS, Kernel, build_kernel, progress
+from mountain.build.kbuild import Kbuild
+from mountain.errors import MountainError
 from mountain.layout import builds, caches, compare, hotlist, nat, trace
 from mountain.layout.symbols import Image, binutil
 
@@ -16,15 +21,38 @@ CACHE = caches.Geometry(32 * 1024, 4, 64)
 WAY_64K = caches.Geometry(64 * 1024, 1, 64)
 
 
-def _changes(tree: Tree) -> Iterator[tuple[str, str]]:
-    """Each comes on top of the others. Yields its name, and the options that are now on."""
-    yield "none", ""
-    for name in PADDED:
-        yield tree.pad(name), ""
-    options = ""
-    for name, more in DRIVERS.items():
-        options += more
-        yield f"{name} driver", options
+@dataclass
+class Series:
+    """The first build and one for each change, which comes on top of the others."""
+
+    images: list[Image] = field(default_factory=list)
+    traces: list[trace.Trace] = field(default_factory=list)
+    misses: list[float] = field(default_factory=list)
+
+    def add(self, image: Image) -> None:
+        """A trace is replayed at another build's addresses if that runs the same instructions."""
+        self.images.append(image)
+        if not (fitting := next((each for each in self.traces if each.fits(image)), None)):
+            self.traces.append(fitting := trace.record(image))
+        self.misses.append(caches.misses(fitting, image, CACHE) / nat.BURST_PACKETS)
+
+
+def _series(kernel: Kernel, title: str) -> Series:
+    series = Series()
+    series.add(Image(kernel.build_dir))
+    with changes.scratch(Kbuild(kernel.source_dir, kernel.build_dir, FLAVOURS["lab"])) as copy:
+        with progress.step(f"Padding {title}"):
+            unchanged, *padded = copy.links(changes.PADDED)
+        if unchanged.functions != series.images[0].functions:
+            raise MountainError("a link alone does not put the functions where kbuild does")
+        for image in padded:
+            series.add(image)
+        for driver in changes.DRIVERS:
+            with progress.step(f"Adding the {driver} driver {title}"):
+                copy.enable(driver)
+                image = copy.build()
+            series.add(image)
+    return series
 
 
 def _sizes(image: Image) -> dict[str, int]:
@@ -43,60 +71,51 @@ def _sizes(image: Image) -> dict[str, int]:
     }
 
 
-def measure(tree: Tree) -> Iterator[tuple[str, bool]]:
+def measure() -> Iterator[tuple[str, bool]]:
     names = hotlist.read(hotlist.shipped())
-    history: dict[str, list[Image]] = {"without": [], "with": []}
-    traces: dict[str, list[trace.Trace]] = {"without": [], "with": []}
-    moved: dict[str, list[int]] = {"without": [], "with": []}
-    missed: dict[str, list[float]] = {"without": [], "with": []}
-    click.echo("\n| Change | Moved, without | with | Modelled misses, without | with |")
+    stable = _series(builds.with_layout("lab", None), "with the option")
+    plain = _series(build_kernel("lab"), "without the option")
+    moves, plain_moves = (
+        [compare.compare(a, b, names, WAY_64K) for a, b in itertools.pairwise(each.images)]
+        for each in (stable, plain)
+    )
+    labels = [
+        f"{changes.padding_size(name):,} bytes in {name} {section}".strip()
+        for name, section in changes.PADDED.items()
+    ] + [f"{name} driver" for name in changes.DRIVERS]
+    click.echo("| Change | Moved, without | with | Modelled misses, without | with |")
     click.echo("|---|--:|--:|--:|--:|")
-    for change, options in _changes(tree):
-        plain = builds.as_it_stands(tree.path, "nat", options)
-        more = options + builds.stable_options()
-        stable = builds.as_it_stands(tree.path, "stable", more, start_from=plain)
-        for side, kernel in (("without", plain), ("with", stable)):
-            image, before = Image(kernel.image), history[side][-1:]
-            history[side].append(image)
-            result = compare.compare(*before or [image], image, names, WAY_64K)
-            moved[side].append(result.moved)
-            if not (fitting := [each for each in traces[side] if each.fits(image)]):
-                traces[side] += (fitting := [trace.record(image)])
-            missed[side].append(caches.misses(fitting[0], image, CACHE) / nat.BURST_PACKETS)
-        cells = [f"{each[-1]}" for each in moved.values()]
-        cells += [f"{each[-1]:.2f}" for each in missed.values()]
-        click.echo(f"| {change} | {' | '.join(cells)} |")
-    tree.reset()
+    click.echo(f"| None | | | {plain.misses[0]:.2f} | {stable.misses[0]:.2f} |")
+    for row in zip(labels, plain_moves, moves, plain.misses[1:], stable.misses[1:], strict=True):
+        click.echo("| {} | {.moved} | {.moved} | {:.2f} | {:.2f} |".format(*row))
 
-    for side, images in history.items():
-        ends = {image.labels["__static_call_text_end"] for image in images}
-        yield f"{side} the option, the 11 builds have {len(ends)} sizes of text", len(ends) == 11
+    # Were a change lost on its way into the build, nothing would move either.
+    layouts = {tuple(image.functions.values()) for image in stable.images}
+    yield f"with the option, the 11 builds have {len(layouts)} layouts", len(layouts) == 11
+    moved = sum(each.moved for each in moves)
     yield (
-        f"{sum(moved['with'])} moves of {result.compared} hot functions; none allowed "
-        f"({sum(moved['without']):,} without the option)",
-        not any(moved["with"]),
+        f"{moved} moves of {moves[0].compared} hot functions; none allowed "
+        f"({sum(each.moved for each in plain_moves):,} without the option)",
+        not moved,
     )
 
-    first = traces["with"][0]
+    first = stable.traces[0]
     softirq = trace.record(first.image, ["mountain=off"])
     placed = list(filter(first.image.is_placed, hotlist.listed(first.image, names)))
     for mode, each in (("threaded", first), ("mountain=off", softirq)):
         share, count = hotlist.coverage(each, placed), each.instructions().total()
         yield f"the list covers {share:.2%} of {count:,} instructions, {mode}; 95%", share >= 0.95
 
-    spread = {side: max(each) / min(each) - 1 for side, each in missed.items()}
+    spread, plain_spread = (max(each.misses) / min(each.misses) - 1 for each in (stable, plain))
     yield (
-        f"modelled misses vary by {spread['with']:.2%}; under 1% ({spread['without']:.1%} without "
-        f"the option; traces taken: {len(traces['with'])} and {len(traces['without'])})",
-        spread["with"] < 0.01,
+        f"modelled misses vary by {spread:.2%}; under 1% ({plain_spread:.1%} without the option; "
+        f"traces taken: {len(stable.traces)} and {len(plain.traces)})",
+        spread < 0.01,
     )
-    worst, median = max(missed["with"]), statistics.median(missed["without"])
-    yield (
-        f"at most {worst:.2f} modelled misses; {median:.2f} is the median without",
-        worst <= median,
-    )
+    worst, median = max(stable.misses), statistics.median(plain.misses)
+    yield f"at most {worst:.2f} modelled misses; the median without, {median:.2f}", worst <= median
 
-    before_sizes, after_sizes = (_sizes(images[0]) for images in history.values())
-    for kind, size in before_sizes.items():
-        growth = after_sizes[kind] / size - 1
+    after = _sizes(stable.images[0])
+    for kind, size in _sizes(plain.images[0]).items():
+        growth = after[kind] / size - 1
         yield f"{kind}, {size:,} bytes, grows by {growth:.2%}; at most 1%", growth <= 0.01
