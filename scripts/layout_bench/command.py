@@ -1,5 +1,6 @@
 """Measure the figures of docs/layout.md, and exit with 1 if a target is missed."""
 
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import click
@@ -7,7 +8,7 @@ import click
 from layout_bench import bisection, ports, stability
 from mountain.errors import MountainError
 
-PARTS = {
+PARTS: dict[str, Callable[[], Iterator[tuple[str, bool]]]] = {
     "stability": stability.measure,
     "bisection": bisection.measure,
     **{name: partial(ports.measure, name) for name in ports.RECIPES},
