@@ -1,17 +1,17 @@
 """Measure the figures of docs/layout.md, and exit with 1 if a target is missed."""
 
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import click
 
 from layout_bench import bisection, ports, stability
-from layout_bench.tree import Tree
 from mountain.errors import MountainError
 
-PARTS = {
+PARTS: dict[str, Callable[[], Iterator[tuple[str, bool]]]] = {
     "stability": stability.measure,
     "bisection": bisection.measure,
-    **{name: partial(ports.measure, name=name) for name in ports.RECIPES},
+    **{name: partial(ports.measure, name) for name in ports.RECIPES},
 }
 
 
@@ -20,9 +20,8 @@ PARTS = {
 def main(parts: tuple[str, ...]) -> None:
     missed = False
     try:
-        tree = Tree()
         for part in parts or PARTS:
-            for target, met in PARTS[part](tree):
+            for target, met in PARTS[part]():
                 click.echo(f"{'met   ' if met else 'MISSED'} {target}")
                 missed |= not met
     except MountainError as error:
