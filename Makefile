@@ -2,7 +2,7 @@
 
 BIN := .venv/bin
 SHELL_SCRIPTS = .ci/run $(wildcard src/mountain/lab/guest/*.sh tests/*/*/*.sh) \
-	$(shell grep -rlE '^.!.*[/ ](ba|da)?sh$$' packaging scripts src tests --exclude='*.pyc')
+	$(shell grep -rlE '^.!.*[/ ](ba|da)?sh$$' packaging scripts src tests --exclude='*.py' --exclude='*.pyc')
 PYTHON := src tests scripts
 # Thresholds are for medians of three runs, which make bench takes.
 DEMO := $(BIN)/mountain lab run --repeat 1 --set 'expect=[]'
