@@ -272,7 +272,7 @@ def test_without_packages_it_checks_then_builds_then_installs(box, monkeypatch):
     assert "/boot has" in box.refuses("install", "--localmod")
     box.free = 10**9
     box.mountain("install", "--localmod")
-    assert requests == [kernel_debs.Request(localmod=True)]
+    assert requests == [kernel_debs.Request(localmod=True, series="6.12")]
     assert box.reboot() == release
 
 
