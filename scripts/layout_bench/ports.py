@@ -18,7 +18,7 @@ from mountain.layout.symbols import Image
 _HERE = Path(__file__).parent
 _CROSS = {"arm64": "aarch64-linux-gnu-", "arm": "arm-linux-gnueabihf-"}
 RECIPES = {
-    "x86-64": Flavour((), 900),
+    "x86-64": Flavour((), 1020),
     "arm64": Flavour((), 700, ("ARCH=arm64", f"CROSS_COMPILE={_CROSS['arm64']}"), "Image"),
     "arm": Flavour((), 700, ("ARCH=arm", f"CROSS_COMPILE={_CROSS['arm']}"), "zImage"),
 }
@@ -112,6 +112,9 @@ def _checks(name: str) -> Iterator[tuple[str, bool]]:
     with changes.scratch(build) as copy:
         copy.pad(changes.PADDED)
         padded = copy.build()
+        log = (copy.kbuild.build_dir / "build.log").read_text().splitlines()
+    warnings = [line for line in log if "warning:" in line.lower() and "stable layout" not in line]
+    yield f"a link gives {len(warnings)} warnings {''.join(warnings[:1])}".strip(), not warnings
     result = compare.compare(image, padded, names, caches.Geometry(0x10000, 1, align))
     moved = [each.function for each in result.changes if each.moved]
     yield (

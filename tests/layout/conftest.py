@@ -62,6 +62,7 @@ class Toy:
         generated.mkdir(parents=True, exist_ok=True)
         for part, done in {
             "hot": self.awk("order.awk", align=align, prefix=prefix, seed=seed),
+            "apart": self.awk("apart.awk"),
             "sched": self.awk("files.awk", section=".sched.text"),
             "noinstr": self.awk("files.awk", section=".noinstr.text"),
         }.items():

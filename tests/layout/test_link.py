@@ -39,6 +39,12 @@ def test_a_driver_that_shares_a_named_section_moves_nothing_listed(toy, stable, 
     assert (first == second) == stable
 
 
+def test_with_ibt_only_listed_functions_keep_a_section_and_their_place(toy):
+    assert addresses(toy.link(ibt=True, prefix=16)) == addresses(toy.link(prefix=16))
+    sections = subprocess.check_output(["readelf", "-SW", toy.folder / "vmlinux.o"], text=True)
+    assert ".text.receive" in sections and ".text.cold" not in sections
+
+
 def test_a_seed_gives_its_own_layout_every_time(toy):
     layouts = [addresses(toy.link(seed=seed)) for seed in (1, 2, 3, 4, 10**9, 1)]
     assert layouts[0] == layouts[-1]

@@ -9,5 +9,13 @@ SECTIONS {
 		INCLUDE include/generated/mountain-sched.lds
 		*(.sched.text)
 	}
+
+	/*
+	 * Only listed functions keep a section. objtool takes an overridden weak
+	 * function for unreachable code unless some symbol comes before it.
+	 */
+	INCLUDE include/generated/mountain-apart.lds
+	.text.unlikely 0 : { *(.text.unlikely .text.unlikely.*) }
+	.text.mountain.unlisted 0 : { *(.text.[0-9a-zA-Z_]*) }
 }
 INSERT AFTER .text;
