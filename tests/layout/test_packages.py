@@ -30,13 +30,13 @@ def test_a_seed_reaches_the_packaged_kernel(mountain, monkeypatch, tmp_path):
     assert (options[STABLE], options[SEED], lost) == ("y", "7", [])
 
 
-def test_the_running_kernels_seed_is_not_inherited(tmp_path):
-    options, _ = configure(tmp_path, {STABLE: "y", SEED: "7"})
+def test_packages_get_the_layout_but_not_the_running_kernels_seed(tmp_path):
+    options, _ = configure(tmp_path, {SEED: "7"})
     assert (options[STABLE], options[SEED]) == ("y", "0")
 
 
 def test_a_toolchain_without_support_fails_only_a_build_that_asked(tmp_path):
-    assert configure(tmp_path / "a", {STABLE: "y"}, supported=False)[1] == [STABLE]
+    assert configure(tmp_path / "a", {}, supported=False)[1] == [STABLE]
     with pytest.raises(MountainError, match=f"dropped .*{STABLE}=y"):
         configure(tmp_path / "b", {}, builds.stable_options(7), supported=False)
 
