@@ -98,6 +98,11 @@ def bare(name, chosen, patch=""):
     return defined, modules
 
 
+def test_every_part_with_little_else(name):
+    _, modules = bare(name, {part: "m" if part in MODULAR else "y" for part in PARTS})
+    assert len(modules) == len(MODULAR) + 1
+
+
 def test_no_part(name):
     defined, modules = bare(name, {})
     assert "mountain_is_off" in defined

@@ -29,7 +29,7 @@ APT::Architectures {{ "{architecture}"; }};
 APT::Get::AllowUnauthenticated "false";
 Dir::Cache "{folder}";
 Dir::State "{folder}";
-Dir::State::status "/dev/null";
+Dir::State::status "{folder}/status";
 Dir::Etc::SourceList "{folder}/sources.list";
 Dir::Etc::SourceParts "{folder}/none";
 Dir::Etc::Preferences "/dev/null";
@@ -72,6 +72,7 @@ def archive(
         found = Archive(suite or own_suite, Path(name).resolve())
         for folder in ("lists/partial", "archives/partial", "none"):
             (found.folder / folder).mkdir(parents=True)
+        (found.folder / "status").touch()
         settings = _SETTINGS.format(folder=found.folder, architecture=architecture)
         (found.folder / "apt.conf").write_text(settings)
         options = f"signed-by={KEYRING} allow-insecure=no target=Packages"
