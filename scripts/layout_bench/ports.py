@@ -119,8 +119,7 @@ def _checks(name: str) -> Iterator[tuple[str, bool]]:
     moved = [each.function for each in result.changes if each.moved]
     yield (
         f"padding moves cold code, and of the hot functions {', '.join(moved) or 'none'}",
-        image.functions["inet_create"] != padded.functions["inet_create"]
-        and not {each.key for each in placed}.intersection(moved),
+        image.functions["inet_create"] != padded.functions["inet_create"] and not moved,
     )
 
 

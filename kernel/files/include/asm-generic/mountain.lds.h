@@ -30,7 +30,8 @@
 		*arch/arm64/lib/memset.o(.text)				\
 		*arch/arm64/lib/csum.o(.text)				\
 		*arch/arm64/mm/cache.o(.text)				\
-		*lib/checksum.o(.text)
+		*lib/checksum.o(.text)					\
+		*kernel/time/sched_clock.o(.text)
 #else
 #define MOUNTAIN_ARCH_TEXT						\
 		*arch/arm/lib/memcpy.o(.text)				\
@@ -38,7 +39,8 @@
 		*arch/arm/lib/memset.o(.text)				\
 		*arch/arm/lib/csumpartial.o(.text)			\
 		*arch/arm/lib/csumpartialcopy.o(.text)			\
-		*arch/arm/mm/cache-v7.o(.text)
+		*arch/arm/mm/cache-v7.o(.text)				\
+		*kernel/time/sched_clock.o(.text)
 #endif
 
 /* The last line keeps unlikely text together, which TEXT_MAIN below would scatter. */
