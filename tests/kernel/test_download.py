@@ -50,8 +50,10 @@ def test_it_holds_with_the_largest_window_scale(measure, control, ip):
     ids=["no timestamps", "window clamp", "short path"],
 )
 def test_it_steps_aside_and_says_why(measure, scenario, counter):
-    trial = measure(scenario.replace("duration_s = 6", "duration_s = 3"))
-    assert trial.counters[f"rx_skipped_{counter}"] == 2
+    # One flow: a second one's handshake may wait behind it, which hides a short path.
+    alone = scenario.replace("count = 2", "count = 1")
+    trial = measure(alone.replace("duration_s = 6", "duration_s = 3"))
+    assert trial.counters[f"rx_skipped_{counter}"] == 1
     assert trial.counters["rx_engaged"] == 0
     assert latency(trial.probes[0], 2).mean_ms > 50
 

@@ -13,7 +13,7 @@ for on in (0, 1):
     flows = open_flows(20, ["tcp"])
     first = where(flows)
     forget_routes()
-    assert where(flows) == first
+    assert where(flows) == first or not on  # stock 6.12 hashes a connection anew
     for path in (1, 2):
         ip(f"near{path}", "rule add iif home blackhole")
     where(flows)
