@@ -4,7 +4,7 @@ import errno
 from dataclasses import dataclass
 from pathlib import Path
 
-from mountain import paths, programs
+from mountain import programs
 from mountain.build import cache, debian, images, kbuild, process, progress
 from mountain.build.flavours import find_flavour
 from mountain.build.source import Source
@@ -50,9 +50,7 @@ class Build:
         self._source = Source(source)
         self._entry = cache.folder("build", f"{self._name}-{self._source.key}")
         self.kbuild = kbuild.Kbuild(self._source.tree, self._entry / "out", recipe)
-        self._fragments = {
-            name: (paths.kernel_dir() / "config" / name).read_text() for name in recipe.fragments
-        }
+        self._fragments = recipe.read_fragments()
         compiler = programs.find(recipe.arch.gcc)
         self._config_state = cache.digest(
             self._source.kconfig_state,
@@ -63,7 +61,6 @@ class Build:
         self._state = cache.digest(
             self._source.state, self._config_state, recipe.target, recipe.product, recipe.strip
         )
-        self._configured = cache.Stamp(self._entry / "configured.stamp")
         self._built = cache.Stamp(self._entry / "built.stamp")
 
     def finished(self) -> Kernel | None:
@@ -78,14 +75,10 @@ class Build:
         kbuild.require_tools(self.kbuild.flavour.arch)
         self._source.prepare()
         cache.claim(self._entry, f"{self._name}, from {self._source.origin}")
-        config = self.kbuild.build_dir / ".config"
-        if self._configured.read() != self._config_state or not config.exists():
+        if not self.kbuild.is_configured(self._config_state):
             self._built.clear()
-            self._configured.clear()
-            self.kbuild.build_dir.mkdir(exist_ok=True)
             with progress.step(f"Configuring the {self._flavour} kernel"):
-                self.kbuild.configure(self._fragments)
-            self._configured.write(self._config_state)
+                self.kbuild.configure(self._fragments, self._config_state)
 
     def run(self) -> Kernel:
         self.configure()

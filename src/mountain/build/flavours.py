@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from mountain import paths
 from mountain.build.architectures import ARM, ARM64, NATIVE, Architecture
 from mountain.errors import MountainError
 
@@ -22,17 +23,17 @@ class Flavour:
         """Whether the image is a program that runs by itself, not a kernel for QEMU."""
         return "ARCH=um" in self.make_arguments
 
+    def read_fragments(self) -> dict[str, str]:
+        return {name: (paths.kernel_dir() / "config" / name).read_text() for name in self.fragments}
+
 
 _LAB = ("lab.config", "qemu.config", "mountain.config")
+_UML = ("lab.config", "uml.config", "protocols.config", "mountain.config")
 
 FLAVOURS = {
     "lab": Flavour(_LAB, objects=1290),
     "debug": Flavour((*_LAB, "protocols.config", "debug.config"), objects=1800, modules=True),
-    "uml": Flavour(
-        ("lab.config", "uml.config", "protocols.config", "mountain.config"),
-        objects=970,
-        make_arguments=("ARCH=um",),
-    ),
+    "uml": Flavour(_UML, objects=970, make_arguments=("ARCH=um",)),
 }
 
 
@@ -51,6 +52,7 @@ def _cross(arch: Architecture, image: str, *fragments: str) -> Flavour:
 _ALL = FLAVOURS | {
     "lab-arm64": _cross(ARM64, "Image"),
     "lab-arm": _cross(ARM, "zImage", "arm.config"),
+    "selftest": Flavour((*_UML, "selftest.config"), objects=1250, make_arguments=("ARCH=um",)),
 }
 
 

@@ -2,13 +2,14 @@
 
 import os
 import re
+import shutil
 import subprocess
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from mountain import paths, programs
-from mountain.build import process, progress
+from mountain.build import cache, process, progress
 from mountain.build.architectures import NATIVE, Architecture
 from mountain.build.flavours import Flavour
 from mountain.errors import MountainError
@@ -91,9 +92,35 @@ class Kbuild:
         command = ["make", "-C", str(self.source_dir), f"O={self.build_dir}", f"-j{jobs}"]
         self._run(job, [*command, *self.flavour.make_arguments, *arguments], on_line)
 
-    def configure(self, fragments: Mapping[str, str]) -> None:
+    @property
+    def _configured(self) -> cache.Stamp:
+        return cache.Stamp(self.build_dir.with_name("configured.stamp"))
+
+    def is_configured(self, state: str) -> bool:
+        return self._configured.read() == state and (self.build_dir / ".config").exists()
+
+    def configure(
+        self, fragments: Mapping[str, str], state: str = "", optional: Collection[str] = ()
+    ) -> None:
+        """From tinyconfig. `state` stands for all that decides the outcome."""
+        self._configured.clear()
+        self.build_dir.mkdir(exist_ok=True)
         self.make("configuring", "tinyconfig")
-        self.merge(fragments)
+        self.merge(fragments, optional)
+        self._configured.write(state)
+
+    def start_from(self, origin: "Kbuild") -> None:
+        """Take another build's files. Sources that differ must be newer than its objects."""
+        partial = self.build_dir.with_name("partial")
+        cache.remove(partial)
+        with progress.step("Copying the compiled files"):
+            shutil.copytree(origin.build_dir, partial, symlinks=True)
+            # kbuild repeats each command that has changed. Only tools/ names the build folder.
+            moved = partial / "tools" if origin.source_dir == self.source_dir else partial
+            for record in moved.rglob(".*.cmd"):
+                text = record.read_text().replace(str(origin.build_dir), str(self.build_dir))
+                record.write_text(text.replace(str(origin.source_dir), str(self.source_dir)))
+        partial.rename(self.build_dir)
 
     def merge(self, fragments: Mapping[str, str], optional: Collection[str] = ()) -> None:
         """Lay fragments over the present .config, and fail unless all but `optional` hold."""

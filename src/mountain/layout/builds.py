@@ -35,27 +35,13 @@ def derive(base: Kernel, name: str, options: str) -> Kernel:
     with cache.locked():
         cache.claim(entry, f"{name}, from {base.build_dir}")
         if not build.build_dir.exists():
-            copy_objects(replace(build, build_dir=base.build_dir), build)
+            build.start_from(replace(build, build_dir=base.build_dir))
         with progress.step("Configuring"):
             shutil.copyfile(base.build_dir / ".config", build.build_dir / ".config")
             build.merge({"more.config": options})
         build.compile(f"Compiling the {name} kernel")
         image = images.store(build.build_dir / recipe.product, name, build.modules(), strip=False)
     return replace(base, image=image, build_dir=build.build_dir, release=build.release())
-
-
-def copy_objects(origin: kbuild.Kbuild, copy: kbuild.Kbuild) -> None:
-    """Start a build from another's files, whose source is the same down to its times."""
-    partial = copy.build_dir.with_name("partial")
-    cache.remove(partial)
-    with progress.step("Copying the compiled files"):
-        shutil.copytree(origin.build_dir, partial, symlinks=True)
-        # kbuild repeats each command that has changed. Only tools/ names the build folder.
-        moved = partial / "tools" if origin.source_dir == copy.source_dir else partial
-        for record in moved.rglob(".*.cmd"):
-            text = record.read_text().replace(str(origin.build_dir), str(copy.build_dir))
-            record.write_text(text.replace(str(origin.source_dir), str(copy.source_dir)))
-    partial.rename(copy.build_dir)
 
 
 def build_of(tree: Path) -> kbuild.Kbuild:
@@ -95,14 +81,7 @@ def as_it_stands(tree: Path) -> Kernel:
 
 
 def _configure(build: kbuild.Kbuild, kconfigs: mirror.Listing) -> None:
-    folder = paths.kernel_dir() / "config"
-    fragments = {name: (folder / name).read_text() for name in build.flavour.fragments}
-    stamp = cache.Stamp(build.build_dir.with_name("configured.stamp"))
-    state = cache.digest(fragments, kconfigs)
-    if stamp.read() != state or not (build.build_dir / ".config").exists():
-        stamp.clear()
-        build.build_dir.mkdir(exist_ok=True)
+    fragments = build.flavour.read_fragments()
+    if not build.is_configured(state := cache.digest(fragments, kconfigs)):
         with progress.step("Configuring"):
-            build.make("configuring", "tinyconfig")
-            build.merge(fragments, optional=kbuild.options("\n".join(fragments.values())))
-        stamp.write(state)
+            build.configure(fragments, state, kbuild.options("\n".join(fragments.values())))
