@@ -76,6 +76,7 @@ class Machine:
     qemu_arguments: Sequence[str] = ()
     awaits_power_off: bool = True
     arch: Architecture = NATIVE
+    root: Path | None = None  # the guest's programs, if not the usual ones
 
     def run(
         self,
@@ -166,8 +167,7 @@ class Machine:
             arguments.append("tsc_early_khz=1000000")  # a cycle is an instruction
         command += ["-chardev", "stdio,id=console,signal=off", "-serial", "chardev:console"]
         command += ["-kernel", str(self.image), "-initrd", str(tools.initramfs(self.arch))]
-        root = str(userspace.root(self.arch))
-        for tag, path, access in (("root", root, ",readonly=on"), ("work", str(work), "")):
+        for tag, path, access in (("root", self._root(), ",readonly=on"), ("work", str(work), "")):
             options = f"mount_tag={tag},security_model=none,multidevs=remap{access}"
             command += ["-virtfs", f"local,path={path.replace(',', ',,')},{options}"]
         return [*command, *self.qemu_arguments, "-append", " ".join(arguments)]
@@ -175,10 +175,14 @@ class Machine:
     def _user_mode(self, work: Path, arguments: list[str]) -> list[str]:
         command = [str(self.image), f"mem={MEMORY_MB}M", f"initrd={tools.initramfs()}"]
         command += ["con=null", "con0=fd:0,fd:1", f"uml_dir={work}", f'lab_work="{work}"']
+        command.append(f'lab_root="{self._root()}"')
         if self.virtual_time:
             # The jitter entropy source would wait for ever for its work to take time.
             command += ["time-travel=inf-cpu", "initcall_blacklist=jent_mod_init"]
         return [*command, *arguments]
+
+    def _root(self) -> str:
+        return str(self.root or userspace.root(self.arch))
 
 
 def require_engine(*, user_mode: bool, arch: Architecture = NATIVE) -> None:

@@ -2,7 +2,7 @@
 # shellcheck shell=dash
 # The guest's first process. It mounts the host's root read-only and the work
 # folder at /run/lab, runs /run/lab/run.sh there, and reports how that ended.
-# The kernel command line supplies $lab_work only under User-mode Linux.
+# The kernel command line supplies $lab_root and $lab_work only under User-mode Linux.
 set -e
 bb=/bin/busybox
 
@@ -17,7 +17,7 @@ share() { # tag, host path, mount point, options
 
 $bb mkdir /host /proc
 $bb mount -t proc proc /proc
-share root / /host ro,cache=loose
+share root "${lab_root:-}" /host ro,cache=loose
 $bb mount -t proc proc /host/proc
 $bb mount -t sysfs sysfs /host/sys
 $bb mount -t devtmpfs devtmpfs /host/dev
