@@ -22,7 +22,8 @@ tcp_bbr3vanilla-y			:= bbr3/vanilla.o
 obj-$(CONFIG_MOUNTAIN_KUNIT_TEST)	+= mountain_tests.o
 mountain_tests-y			:= tests/pathsim.o tests/draft.o tests/signals.o \
 					   tests/losses.o tests/stages.o tests/governor.o \
-					   tests/window.o tests/extremes.o tests/compat.o
+					   tests/window.o tests/extremes.o tests/compat.o \
+					   tests/sockets.o
 
 obj-$(CONFIG_MOUNTAIN_LOSSY)		+= tcp_lossy.o
 tcp_lossy-y				:= lossy/buffers.o lossy/model.o lossy/sock.o

@@ -62,14 +62,14 @@ struct lossy {
 	u16 run;		/* how many packets are lost in a row, in sixteenths */
 	s8 calm;		/* rounds without a queue; negative while growth is held */
 	u8 cycle;
-	u8 check_rounds;
 	u8 phase:2,
 	   acked_phase:2,
 	   resume_startup:1,
 	   shared_check:1,	/* it began with the cycle */
 	   filled:1,		/* this round used the window */
-	   marked:1,
-	   queued:1;		/* the last round saw a queue */
+	   marked:1;
+	u8 queued:1,		/* the last round saw a queue */
+	   check_rounds:7;
 };
 
 void lossy_init(struct lossy *model, u32 now_us, u32 window, u32 rtt_us);

@@ -23,9 +23,19 @@
 /* RACK's allowance for reordering is in quarters of the RTT, and at most one RTT. */
 #define MAX_REORDER_STEPS 4
 
+static u32 mark_of(const struct sock *sk)
+{
+	return (unsigned long)sk | 1;
+}
+
+/* icsk_ca_initialized cannot say. If an algorithm is chosen between connect()
+ * and the SYN, the route's then replaces it, and TCP never calls our ->init().
+ */
 static bool started(const struct sock *sk)
 {
-	return inet_csk(sk)->icsk_ca_initialized;
+	const struct lossy_sock *ca = inet_csk_ca(sk);
+
+	return ca->mark == mark_of(sk);
 }
 
 static void apply(struct sock *sk)
@@ -73,6 +83,7 @@ static void lossy_sock_init(struct sock *sk)
 	struct tcp_sock *tp = tcp_sk(sk);
 
 	*ca = (struct lossy_sock){
+		.mark		= mark_of(sk),
 		.old_rto_min	= icsk->icsk_rto_min,
 		.old_delack_max	= icsk->icsk_delack_max,
 		.advanced	= tcp_jiffies32,
@@ -146,8 +157,11 @@ static void lossy_sock_control(struct sock *sk, u32 ack_seq, int flag, const str
 		.marked		= (u16)tp->delivered_ce != ca->seen_ce,
 	};
 
-	if (unlikely(!started(sk)))
+	if (unlikely(!started(sk))) {
+		if (inet_csk(sk)->icsk_ca_initialized)
+			lossy_sock_init(sk);
 		return;
+	}
 	ca->seen_lost = tp->lost;
 	ca->seen_ce = tp->delivered_ce;
 	ca->rtt_us = ack.rtt_us ?: ca->rtt_us;

@@ -8,6 +8,7 @@
 #include "model.h"
 
 struct lossy_sock {
+	u32 mark;		/* says that the rest is ours */
 	struct lossy model;
 	u32 round_delivered;	/* tp->delivered when the round began */
 	u32 seen_lost;
