@@ -5,7 +5,7 @@
 
 #include <linux/sysctl.h>
 #include <net/netns/generic.h>
-#include <net/sock.h>
+#include <net/tcp.h>
 
 /* Each brake's block is in the order of enum mountain_brake_counter. */
 enum mountain_brake_counter {
@@ -73,6 +73,15 @@ extern unsigned int mountain_net_id;
 static inline struct mountain_net *mountain_net(const struct net *net)
 {
 	return net_generic(net, mountain_net_id);
+}
+
+/* For the end of a connection. tcp_disconnect() clears the mean RTT and keeps the
+ * lowest, above which a brake would take all of a longer path for a queue.
+ */
+static inline void mountain_forget_path(struct tcp_sock *tp)
+{
+	if (!tp->srtt_us)
+		minmax_reset(&tp->rtt_min, tcp_jiffies32, ~0U);
 }
 
 bool mountain_is_off(void);

@@ -78,6 +78,7 @@ void bbr3_sock_release(struct sock *sk)
 
 	kfree(bbr3_sock_flow(sk));
 	ca->flow = NULL;
+	mountain_forget_path(tcp_sk(sk));
 }
 EXPORT_SYMBOL_GPL(bbr3_sock_release);
 

@@ -46,6 +46,8 @@ void mountain_rx_reset(struct sock *sk)
 {
 	release(sk);
 	tcp_sk(sk)->mountain_rx_skip = false;
+	if (!mountain_is_off())
+		mountain_forget_path(tcp_sk(sk));
 }
 
 static void skip(struct sock *sk, enum mountain_counter reason)

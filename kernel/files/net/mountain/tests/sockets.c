@@ -24,6 +24,27 @@ static struct sock *make_socket(struct kunit *test, const char *algorithm)
 	return sk;
 }
 
+static void expect_path_forgotten(struct kunit *test, struct sock *sk, void (*end)(struct sock *))
+{
+	struct tcp_sock *tp = tcp_sk(sk);
+
+	minmax_reset(&tp->rtt_min, tcp_jiffies32, RTT_US);
+	tp->srtt_us = RTT_US << 3;
+	end(sk);	/* of an algorithm or a socket, whose figures are still reported */
+	KUNIT_EXPECT_EQ(test, tcp_min_rtt(tp), RTT_US);
+	tp->srtt_us = 0;	/* as tcp_disconnect() does first */
+	end(sk);
+	KUNIT_EXPECT_EQ(test, tcp_min_rtt(tp), U32_MAX);
+}
+
+static void a_disconnect_forgets_the_path(struct kunit *test)
+{
+	struct sock *sk = make_socket(test, "bbr3");
+
+	expect_path_forgotten(test, sk, inet_csk(sk)->icsk_ca_ops->release);
+	expect_path_forgotten(test, sk, mountain_rx_reset);
+}
+
 #if IS_BUILTIN(CONFIG_MOUNTAIN_LOSSY)
 static void lossy_starts_without_init(struct kunit *test)
 {
@@ -40,6 +61,7 @@ static void lossy_starts_without_init(struct kunit *test)
 #endif
 
 static struct kunit_case cases[] = {
+	KUNIT_CASE(a_disconnect_forgets_the_path),
 #if IS_BUILTIN(CONFIG_MOUNTAIN_LOSSY)
 	KUNIT_CASE(lossy_starts_without_init),
 #endif
