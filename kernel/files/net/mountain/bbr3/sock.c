@@ -65,7 +65,7 @@ struct bbr3_flow *bbr3_sock_start(struct sock *sk, size_t size)
 	/* Not tp->tcp_mstamp: it is stale when an idle socket changes to us. */
 	bbr3_init(&flow->model, tcp_clock_us(), tp->delivered, tcp_snd_cwnd(tp), tp->srtt_us >> 3,
 		  tp->mss_cache);
-	tp->snd_ssthresh = TCP_INFINITE_SSTHRESH;
+	WRITE_ONCE(tp->snd_ssthresh, TCP_INFINITE_SSTHRESH);
 	set_pacing_rate(sk, flow->model.pacing_rate);
 	cmpxchg(&sk->sk_pacing_status, SK_PACING_NONE, SK_PACING_NEEDED);
 	return flow;
@@ -136,7 +136,8 @@ void bbr3_sock_ack(struct sock *sk, const struct bbr3_ack *ack, struct bbr3_outp
 		bbr3_sock_mark_app_limited(sk);
 	/* BBR has no use for ssthresh, but the rest of TCP reads it as "past slow start". */
 	if (bbr->full_bw_reached && tcp_in_initial_slowstart(tp))
-		tp->snd_ssthresh = max(bbr3_bdp(bbr, bbr3_bw(bbr), BBR3_GAIN(100)), BBR3_MIN_CWND);
+		WRITE_ONCE(tp->snd_ssthresh,
+			   max(bbr3_bdp(bbr, bbr3_bw(bbr), BBR3_GAIN(100)), BBR3_MIN_CWND));
 
 	*output = (struct bbr3_output){
 		.pacing_rate	= bbr->pacing_rate,

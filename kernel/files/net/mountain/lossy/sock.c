@@ -90,11 +90,12 @@ static void lossy_sock_init(struct sock *sk)
 	};
 	/* A lost SYN has cut the window to one packet, and says nothing here. */
 	restart(sk, max_t(u32, tcp_snd_cwnd(tp), TCP_INIT_CWND), tp->srtt_us >> 3);
-	icsk->icsk_rto_min = min_t(u32, icsk->icsk_rto_min, usecs_to_jiffies(LOSSY_RTO_MIN_US));
-	icsk->icsk_delack_max = min_t(u32, icsk->icsk_delack_max,
-				      max(msecs_to_jiffies(ACK_DELAY_MS), 2UL));
+	WRITE_ONCE(icsk->icsk_rto_min,
+		   min_t(u32, icsk->icsk_rto_min, usecs_to_jiffies(LOSSY_RTO_MIN_US)));
+	WRITE_ONCE(icsk->icsk_delack_max,
+		   min_t(u32, icsk->icsk_delack_max, max(msecs_to_jiffies(ACK_DELAY_MS), 2UL)));
 	tp->nonagle |= TCP_NAGLE_OFF;
-	tp->snd_ssthresh = TCP_INFINITE_SSTHRESH;
+	WRITE_ONCE(tp->snd_ssthresh, TCP_INFINITE_SSTHRESH);
 	if (tp->srtt_us)
 		set_rto(sk, rto_us(sk));
 	cmpxchg(&sk->sk_pacing_status, SK_PACING_NONE, SK_PACING_NEEDED);
@@ -110,8 +111,8 @@ static void lossy_sock_release(struct sock *sk)
 
 	if (!started(sk))
 		return;
-	icsk->icsk_rto_min = ca->old_rto_min;
-	icsk->icsk_delack_max = ca->old_delack_max;
+	WRITE_ONCE(icsk->icsk_rto_min, ca->old_rto_min);
+	WRITE_ONCE(icsk->icsk_delack_max, ca->old_delack_max);
 	lossy_shrink_buffers(sk);
 }
 
@@ -254,7 +255,7 @@ static void lossy_sock_set_state(struct sock *sk, u8 new_state)
 	/* This count must not wrap to 0, or TCP would never give up. An ICMP
 	 * error can raise it too, while the timer is still pending.
 	 */
-	icsk->icsk_retransmits = min_t(u8, icsk->icsk_retransmits, U8_MAX - 1);
+	WRITE_ONCE(icsk->icsk_retransmits, min_t(u8, icsk->icsk_retransmits, U8_MAX - 1));
 
 	/* Probes of a closed window pass through here too, and keep their backoff. */
 	if (started(sk) && tcp_sk(sk)->snd_wnd &&
