@@ -33,6 +33,6 @@ tcp_lossy-$(CONFIG_MOUNTAIN_KUNIT_TEST)	+= tests/lossy_test.o
 obj-$(CONFIG_MOUNTAIN_ECMP)		+= mountain_ecmp.o
 mountain_ecmp-y				:= ecmp/census.o ecmp/choose.o ecmp/cost.o ecmp/group.o \
 					   ecmp/links.o ecmp/memory.o ecmp/namespace.o \
-					   ecmp/newness.o ecmp/packet.o ecmp/show.o ecmp/table.o \
-					   ecmp/timing.o ecmp/upkeep.o ecmp/watch.o
+					   ecmp/newness.o ecmp/owner.o ecmp/packet.o ecmp/show.o \
+					   ecmp/table.o ecmp/timing.o ecmp/upkeep.o ecmp/watch.o
 mountain_ecmp-$(CONFIG_MOUNTAIN_KUNIT_TEST) += tests/ecmp_test.o

@@ -359,10 +359,12 @@ void ecmp_start_wary(struct ecmp_net *ns);
 void ecmp_left_untracked(struct ecmp_net *ns, u32 kind, __be16 port);
 void ecmp_renew_wary(struct ecmp_net *ns);
 u32 ecmp_wary_s(const struct ecmp_net *ns);
-int ecmp_socket_state(struct net *net, const struct ecmp_key *key, u32 most);
-bool ecmp_conntrack_knows(struct net *net, const struct ecmp_key *key);
 bool ecmp_is_new(const struct ecmp_net *ns, const struct ecmp_key *key, enum ecmp_event event,
 		 const struct nf_conn *ct);
+
+/* owner.c */
+int ecmp_socket_state(struct net *net, const struct ecmp_key *key, u32 most);
+bool ecmp_conntrack_knows(struct net *net, const struct ecmp_key *key);
 
 /* choose.c */
 bool ecmp_pair_of_local(const struct net *net, const struct ecmp_key *key, struct ecmp_key *pair);
