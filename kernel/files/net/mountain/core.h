@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What all parts share: the master switch, and each network namespace's settings and counters. */
+/* What the parts share, above all the master switch and each namespace's settings and counters. */
 #ifndef _MOUNTAIN_CORE_H
 #define _MOUNTAIN_CORE_H
 
