@@ -22,7 +22,8 @@ tcp_bbr3vanilla-y			:= bbr3/vanilla.o
 obj-$(CONFIG_MOUNTAIN_KUNIT_TEST)	+= mountain_tests.o
 mountain_tests-y			:= tests/pathsim.o tests/draft.o tests/signals.o \
 					   tests/losses.o tests/stages.o tests/governor.o \
-					   tests/window.o tests/extremes.o tests/compat.o
+					   tests/window.o tests/extremes.o tests/compat.o \
+					   tests/sockets.o
 
 obj-$(CONFIG_MOUNTAIN_LOSSY)		+= tcp_lossy.o
 tcp_lossy-y				:= lossy/buffers.o lossy/model.o lossy/sock.o
@@ -32,6 +33,6 @@ tcp_lossy-$(CONFIG_MOUNTAIN_KUNIT_TEST)	+= tests/lossy_test.o
 obj-$(CONFIG_MOUNTAIN_ECMP)		+= mountain_ecmp.o
 mountain_ecmp-y				:= ecmp/census.o ecmp/choose.o ecmp/cost.o ecmp/group.o \
 					   ecmp/links.o ecmp/memory.o ecmp/namespace.o \
-					   ecmp/newness.o ecmp/packet.o ecmp/show.o ecmp/table.o \
-					   ecmp/timing.o ecmp/upkeep.o ecmp/watch.o
+					   ecmp/newness.o ecmp/owner.o ecmp/packet.o ecmp/show.o \
+					   ecmp/table.o ecmp/timing.o ecmp/upkeep.o ecmp/watch.o
 mountain_ecmp-$(CONFIG_MOUNTAIN_KUNIT_TEST) += tests/ecmp_test.o

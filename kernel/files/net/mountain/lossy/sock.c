@@ -23,9 +23,19 @@
 /* RACK's allowance for reordering is in quarters of the RTT, and at most one RTT. */
 #define MAX_REORDER_STEPS 4
 
+static u32 mark_of(const struct sock *sk)
+{
+	return (unsigned long)sk | 1;
+}
+
+/* icsk_ca_initialized cannot say. If an algorithm is chosen between connect()
+ * and the SYN, the route's then replaces it, and TCP never calls our ->init().
+ */
 static bool started(const struct sock *sk)
 {
-	return inet_csk(sk)->icsk_ca_initialized;
+	const struct lossy_sock *ca = inet_csk_ca(sk);
+
+	return ca->mark == mark_of(sk);
 }
 
 static void apply(struct sock *sk)
@@ -73,17 +83,19 @@ static void lossy_sock_init(struct sock *sk)
 	struct tcp_sock *tp = tcp_sk(sk);
 
 	*ca = (struct lossy_sock){
+		.mark		= mark_of(sk),
 		.old_rto_min	= icsk->icsk_rto_min,
 		.old_delack_max	= icsk->icsk_delack_max,
 		.advanced	= tcp_jiffies32,
 	};
 	/* A lost SYN has cut the window to one packet, and says nothing here. */
 	restart(sk, max_t(u32, tcp_snd_cwnd(tp), TCP_INIT_CWND), tp->srtt_us >> 3);
-	icsk->icsk_rto_min = min_t(u32, icsk->icsk_rto_min, usecs_to_jiffies(LOSSY_RTO_MIN_US));
-	icsk->icsk_delack_max = min_t(u32, icsk->icsk_delack_max,
-				      max(msecs_to_jiffies(ACK_DELAY_MS), 2UL));
+	WRITE_ONCE(icsk->icsk_rto_min,
+		   min_t(u32, icsk->icsk_rto_min, usecs_to_jiffies(LOSSY_RTO_MIN_US)));
+	WRITE_ONCE(icsk->icsk_delack_max,
+		   min_t(u32, icsk->icsk_delack_max, max(msecs_to_jiffies(ACK_DELAY_MS), 2UL)));
 	tp->nonagle |= TCP_NAGLE_OFF;
-	tp->snd_ssthresh = TCP_INFINITE_SSTHRESH;
+	WRITE_ONCE(tp->snd_ssthresh, TCP_INFINITE_SSTHRESH);
 	if (tp->srtt_us)
 		set_rto(sk, rto_us(sk));
 	cmpxchg(&sk->sk_pacing_status, SK_PACING_NONE, SK_PACING_NEEDED);
@@ -99,8 +111,8 @@ static void lossy_sock_release(struct sock *sk)
 
 	if (!started(sk))
 		return;
-	icsk->icsk_rto_min = ca->old_rto_min;
-	icsk->icsk_delack_max = ca->old_delack_max;
+	WRITE_ONCE(icsk->icsk_rto_min, ca->old_rto_min);
+	WRITE_ONCE(icsk->icsk_delack_max, ca->old_delack_max);
 	lossy_shrink_buffers(sk);
 }
 
@@ -146,8 +158,11 @@ static void lossy_sock_control(struct sock *sk, u32 ack_seq, int flag, const str
 		.marked		= (u16)tp->delivered_ce != ca->seen_ce,
 	};
 
-	if (unlikely(!started(sk)))
+	if (unlikely(!started(sk))) {
+		if (inet_csk(sk)->icsk_ca_initialized)
+			lossy_sock_init(sk);
 		return;
+	}
 	ca->seen_lost = tp->lost;
 	ca->seen_ce = tp->delivered_ce;
 	ca->rtt_us = ack.rtt_us ?: ca->rtt_us;
@@ -240,7 +255,7 @@ static void lossy_sock_set_state(struct sock *sk, u8 new_state)
 	/* This count must not wrap to 0, or TCP would never give up. An ICMP
 	 * error can raise it too, while the timer is still pending.
 	 */
-	icsk->icsk_retransmits = min_t(u8, icsk->icsk_retransmits, U8_MAX - 1);
+	WRITE_ONCE(icsk->icsk_retransmits, min_t(u8, icsk->icsk_retransmits, U8_MAX - 1));
 
 	/* Probes of a closed window pass through here too, and keep their backoff. */
 	if (started(sk) && tcp_sk(sk)->snd_wnd &&
