@@ -54,6 +54,16 @@ def test_another_driver_is_not_the_same(on_trial):
     assert not watch(on_trial)
 
 
+@pytest.mark.parametrize(("bus", "kept"), [("acpi", True), ("hid", False)])
+def test_the_firmwares_buttons_may_change_drivers_but_not_its_keyboard(box, bus, kept):
+    box.add_device("pci0/keys", "acpi:LNXPWRBN:", "button", "input/input0", bus=bus)
+    box.put("/sys/class/input/input0/id/bustype", "0019")
+    box.mountain("install", "--packages", box.offer()[0])
+    box.reboot()
+    box.add_device("pci0/keys", "acpi:LNXPWRBN:", "acpi-button", bus=bus)
+    assert watch(box) == kept
+
+
 def test_an_unplugged_mouse_is_no_fault_but_a_vanished_card_is(on_trial):
     on_trial.path("/sys/bus/usb/devices/mouse").unlink()
     assert trial.problems(on_trial, trial.load(on_trial)) == []

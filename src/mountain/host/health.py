@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from mountain.host.multipath import gateway_of
 from mountain.host.system import System
 
 _CLASSES = {
@@ -13,6 +14,7 @@ _CLASSES = {
     "network": ("net/*",),
 }
 _HOT_PLUGGED = ("usb", "bluetooth", "mmc", "thunderbolt")
+_BUS_HOST = "0019"  # of linux/input.h
 
 
 class Binding(NamedTuple):
@@ -28,6 +30,8 @@ def bindings(system: System) -> list[Binding]:
     top = system.path("/sys/devices").resolve()
     for kind, patterns in _CLASSES.items():
         for leaf in (leaf for each in patterns for leaf in system.glob(f"/sys/class/{each}")):
+            if _is_firmware_button(system, leaf):
+                continue
             removable = False
             for node in reversed(leaf.resolve().parents):
                 if node.is_relative_to(top):
@@ -70,11 +74,20 @@ def network_works(system: System, *, routed: bool) -> bool:
     )
 
 
+def _bus(node: Path) -> str:
+    return (node / "subsystem").readlink().name if (node / "subsystem").is_symlink() else ""
+
+
+def _is_firmware_button(system: System, leaf: Path) -> bool:
+    """Power, lid and brightness. Their drivers have other names and buses on 7.3 than on 6.12."""
+    through_hid = any(_bus(node) == "hid" for node in leaf.resolve().parents)
+    return system.read(leaf / "id/bustype") == _BUS_HOST and not through_hid
+
+
 def _is_removable(system: System, node: Path) -> bool:
     if node.name == "virtual":  # made by a program, as Bluetooth LE mice are
         return True
-    bus = (node / "subsystem").readlink().name if (node / "subsystem").is_symlink() else ""
-    return bus in _HOT_PLUGGED or system.read(node / "removable") == "removable"
+    return _bus(node) in _HOT_PLUGGED or system.read(node / "removable") == "removable"
 
 
 def _is_hub(node: Path) -> bool:
@@ -96,7 +109,7 @@ def _hears(system: System, device: str) -> bool:
 
 
 def _answers(system: System, hop: dict[str, Any]) -> bool:
-    device, gateway = hop["dev"], hop.get("gateway") or hop.get("via", {}).get("host")
+    device, gateway = hop["dev"], gateway_of(hop)
     if gateway:
         neighbour = system.rows("ip", "neighbour", "show", gateway, "dev", device)
         if not any("lladdr" in row or "NOARP" in row.get("state", ()) for row in neighbour):
