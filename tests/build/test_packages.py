@@ -4,11 +4,12 @@ import gzip
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import click
 import pytest
 
-from mountain.build import config, debian, host_debs, kernel_debs
+from mountain.build import config, debian, host_debs, kbuild, kernel_debs
 from mountain.build.source import Source
 from mountain.errors import MountainError
 from mountain.host import updates
@@ -97,6 +98,24 @@ def test_what_is_no_configuration(tmp_path, name, data):
     (tmp_path / name).write_bytes(data)
     with pytest.raises(MountainError, match="is not a kernel configuration"):
         config.read(tmp_path / name)
+
+
+def test_what_a_later_linux_has_changed_carries_over(world):
+    def merge(fragments, optional):
+        """As on 7.3: HYPERV cannot be a module, and the legacy tables have a switch."""
+        given = kbuild.options((world.root / ".config").read_text())
+        needs = {"HYPERV_STORAGE": "HYPERV", "IP_NF_FILTER": "NETFILTER_XTABLES_LEGACY"}
+        lines = ["# CONFIG_HYPERV is not set", "CONFIG_MOUNTAIN=y"]
+        for name, needed in needs.items():
+            if given.get(f"CONFIG_{needed}") == "y":
+                lines += [f"CONFIG_{needed}=y", f"CONFIG_{name}={given[f'CONFIG_{name}']}"]
+        (world.root / ".config").write_text("\n".join(lines))
+
+    world.write("config/deb.config", "")
+    base = {f"CONFIG_{name}": "m" for name in ("HYPERV", "HYPERV_STORAGE", "IP_NF_FILTER", "ISDN")}
+    lost = config.configure(SimpleNamespace(build_dir=world.root, merge=merge), base)
+    assert lost == ["CONFIG_ISDN"]
+    assert "CONFIG_HYPERV_STORAGE=m" in (world.root / ".config").read_text()
 
 
 def test_a_kernel_to_install_gets_apts_newest_source(world, monkeypatch):

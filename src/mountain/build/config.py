@@ -26,15 +26,18 @@ _KEPT = (
 )
 # Files on the distribution's build machine. Without them, kbuild makes a key of its own.
 _KEY_FILES = ("MODULE_SIG_KEY", "SYSTEM_TRUSTED_KEYS", "SYSTEM_REVOCATION_KEYS")
-# Debian 12's usual kernel is 6.1. These options of later ones carry on its choices.
+_ZRAM = ("LZO", "LZ4", "LZ4HC", "ZSTD", "DEFLATE")
+# Options of later kernels that carry on the choices of earlier ones, back to Debian 12's 6.1.
 _SUCCESSORS = {
     **{name: f"MITIGATION_{name}" for name in ("PAGE_TABLE_ISOLATION", "RETPOLINE", "RETHUNK")},
     **{f"CPU_{name}_ENTRY": f"MITIGATION_{name}_ENTRY" for name in ("UNRET", "IBPB", "IBRS")},
-    **{f"CRYPTO_{name}": f"ZRAM_BACKEND_{name}" for name in ("LZ4", "LZ4HC", "ZSTD", "DEFLATE")},
+    **{f"CRYPTO_{name}": f"ZRAM_BACKEND_{name}" for name in _ZRAM},
     "CPU_SRSO": "MITIGATION_SRSO",
     "SLS": "MITIGATION_SLS",
     "DRM_DP_AUX_CHARDEV": "DRM_DISPLAY_DP_AUX_CHARDEV",
     "DRM_DP_CEC": "DRM_DISPLAY_DP_AUX_CEC",
+    "IP_NF_FILTER": "NETFILTER_XTABLES_LEGACY",  # or a firewall of iptables-legacy would not load
+    "SMC": "DIBS",
     "SQUASHFS_DECOMP_MULTI_PERCPU": "SQUASHFS_COMPILE_DECOMP_MULTI_PERCPU",
 }
 # Facts about the compiler and the architecture, which nobody chooses.
@@ -76,13 +79,20 @@ def configure(
     config = build.build_dir / ".config"
     successors = {f"CONFIG_{old}": f"CONFIG_{new}" for old, new in _SUCCESSORS.items()}
     start = {new: "y" for old, new in successors.items() if base.get(old) in ("y", "m")} | base
-    lines = (f"# {key} is not set" if to == "n" else f"{key}={to}" for key, to in start.items())
-    config.write_text("".join(f"{line}\n" for line in lines))
     fragments = {name: (paths.kernel_dir() / "config" / name).read_text() for name in FRAGMENTS}
     fragments["more.config"] = more
     optional = _OPTIONAL - kbuild.options(more).keys()
-    build.merge(fragments, optional)
-    kept, ours = kbuild.options(config.read_text()), kbuild.options("\n".join(fragments.values()))
+
+    def settle(options: dict[str, str]) -> dict[str, str]:
+        lines = (f"# {k} is not set" if to == "n" else f"{k}={to}" for k, to in options.items())
+        config.write_text("".join(f"{line}\n" for line in lines))
+        build.merge(fragments, optional)
+        return kbuild.options(config.read_text())
+
+    kept, ours = settle(start), kbuild.options("\n".join(fragments.values()))
+    # Kconfig turns off what can no longer be a module, such as HYPERV, and all that needs it.
+    if built_in := {key: "y" for key, to in base.items() if to == "m" and kept.get(key) == "n"}:
+        kept = settle(start | built_in)
     if localmod:
         build.make("configuring", "localmodconfig", f"LMC_KEEP={':'.join(_KEPT)}")
         build.merge(fragments, optional)
