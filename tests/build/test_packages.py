@@ -132,10 +132,12 @@ def test_a_kernel_to_install_gets_apts_newest_source(world, monkeypatch):
     assert len({installed, source("6.12.6-1"), source("6.12.6-1"), source("6.12.7-1")}) == 3
 
 
-def test_each_point_release_gets_packages_of_its_own(world, monkeypatch):
+def test_each_point_release_and_hot_list_gets_packages_of_its_own(world, monkeypatch):
     """Even though their configurations are the same."""
-    built = []
-    monkeypatch.setattr(kernel_debs, "inputs", lambda request: (Source(request.source), {}))
+    built, hot = [], world.root / "hot.list"
+    options = {"CONFIG_MOUNTAIN_LAYOUT_LIST": f'"{hot}"'}
+    hot.write_text("net/core/dev.c netif_rx\n")
+    monkeypatch.setattr(kernel_debs, "inputs", lambda request: (Source(request.source), options))
     monkeypatch.setattr(
         kernel_debs,
         "configure",
@@ -149,6 +151,9 @@ def test_each_point_release_gets_packages_of_its_own(world, monkeypatch):
         for _ in range(2):
             kernel_debs.build(kernel_debs.Request(world.root / name))
     assert len(built) == 2
+    hot.write_text("net/core/dev.c __dev_queue_xmit\n")
+    kernel_debs.build(kernel_debs.Request(world.root / name))
+    assert len(built) == 3
 
 
 @pytest.mark.parametrize(

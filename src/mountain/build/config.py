@@ -72,6 +72,13 @@ def read(path: Path) -> dict[str, str]:
     return found
 
 
+def named_files(options: dict[str, str]) -> dict[str, bytes]:
+    """The user's own files that go into a kernel with these options."""
+    names = (*_KEY_FILES, "MOUNTAIN_LAYOUT_LIST", "INITRAMFS_SOURCE", "BOOT_CONFIG_EMBED_FILE")
+    found = (Path(options.get(f"CONFIG_{name}", "").strip('"')) for name in names)
+    return {str(path): path.read_bytes() for path in found if path.is_absolute() and path.is_file()}
+
+
 def configure(
     build: kbuild.Kbuild, base: dict[str, str], *, localmod: bool = False, more: str = ""
 ) -> list[str]:

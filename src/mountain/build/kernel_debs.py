@@ -47,8 +47,9 @@ def build(request: Request) -> list[Path]:
     with cache.locked():
         ready = configure(source, base, localmod=request.localmod, more=request.more)
         compiler = cache.identity(Path(programs.require({"gcc": "gcc"})["gcc"]))
+        files = config.named_files(ready.options).items()
         # Two point releases differ only in `key`.
-        recipe = cache.digest(source.key, source.state, ready.options, compiler)
+        recipe = cache.digest(source.key, source.state, ready.options, compiler, *files)
         entry = cache.folder("packages", recipe)
         done = cache.Stamp(entry / "built.stamp")
         if not done.read():
@@ -61,7 +62,8 @@ def preview(request: Request) -> Estimate:
     """Configure only."""
     source, base = inputs(request)
     with cache.locked():
-        return estimate(configure(source, base, localmod=request.localmod).options)
+        ready = configure(source, base, localmod=request.localmod, more=request.more)
+    return estimate(ready.options)
 
 
 def inputs(request: Request) -> tuple[Source, dict[str, str]]:
