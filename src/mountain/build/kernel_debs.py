@@ -18,6 +18,7 @@ _FLAVOUR = Flavour(config.FRAGMENTS, objects=0, target="all")
 _BINDEB = (
     "KDEB_COMPRESS=zstd",
     "KDEB_CHANGELOG_DIST=unstable",
+    "KDEB_HOOKDIR=/etc/kernel",  # 7.3 adds a second folder, and Debian 12's run-parts takes one
     "DEB_BUILD_PROFILES=pkg.linux-upstream.nokerneldbg",
     "DPKG_FLAGS=--no-check-builddeps",  # require_tools has looked, before the long wait
 )
