@@ -5,7 +5,7 @@ import hashlib
 import os
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from mountain.build import cache, process
@@ -23,6 +23,12 @@ def modules_of(image: Path) -> dict[str, Path]:
     return {path.name.removeprefix(f"{image.name}."): path for path in sorted(found)}
 
 
+def sha256(image: Path, modules: Iterable[Path] | None = None) -> str:
+    """Of an image and its modules: by default, those that are kept beside it."""
+    files = (image, *(modules_of(image).values() if modules is None else modules))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+
+
 def store(product: Path, flavour: str, modules: Sequence[Path] = (), *, strip: bool) -> Path:
     """Hold the cache's lock."""
     images = folder(flavour)
@@ -38,8 +44,7 @@ def store(product: Path, flavour: str, modules: Sequence[Path] = (), *, strip: b
     else:
         shutil.copyfile(product, partial)
     partial.chmod(partial.stat().st_mode & ~0o222)
-    key = hashlib.sha256(b"".join(path.read_bytes() for path in (partial, *modules)))
-    image = images / f"{product.name}-{key.hexdigest()[:16]}"
+    image = images / f"{product.name}-{sha256(partial, modules)[:16]}"
     for module in modules:
         Path(shutil.copy(module, images / "partial.ko")).replace(f"{image}.{module.name}")
     return partial.replace(image)
