@@ -106,9 +106,9 @@ class FakeMachine(System):
         self.start(next((r for r in releases if f"gnulinux-{r}-adv" in (entry or "")), releases[0]))
         return self.release
 
-    def offer(self, number=1, *, without=()):
+    def offer(self, number=1, *, without=(), linux="6.12.9"):
         """A folder of packages, and the release of its kernel."""
-        release, folder = f"6.12.9-{number}-mountain", self.root.parent / f"packages {number}"
+        release, folder = f"{linux}-{number}-mountain", self.root.parent / f"packages {number}"
         folder.mkdir(exist_ok=True)
         names = (f"linux-image-{release}", f"linux-headers-{release}")
         for name in (*names, "mountain-settings", "mountain-dkms"):

@@ -27,3 +27,14 @@ def test_a_newer_point_release(on_trial, capsys, candidate, told):
     hooks.run(on_trial, ["updates"])
     assert ("Linux 6.12.10 is available" in capsys.readouterr().out) == told
     assert bool(on_trial.status()["update"]) == told
+
+
+@pytest.mark.parametrize("linux", ["6.12.10", "7.3.8"])
+def test_a_kernel_that_failed_does_not_hide_the_fixes_for_the_one_in_use(on_trial, linux):
+    on_trial.mountain("confirm")
+    on_trial.answers["apt-cache policy linux-source-6.12"] = "  Candidate: 6.12.10-1\n"
+    on_trial.mountain("install", "--packages", on_trial.offer(2, linux=linux)[0])
+    assert on_trial.status()["update"] is None
+    on_trial.reboot()
+    on_trial.reboot()
+    assert on_trial.status()["update"] == {"built_from": "6.12.9", "available": "6.12.10"}

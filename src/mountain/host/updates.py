@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from mountain.host import packages
+from mountain.host import grub, packages
 from mountain.host.system import System, version_key
 
 
@@ -31,11 +31,13 @@ def source_versions(system: System, series: str) -> tuple[str | None, str | None
 
 
 def available(system: System) -> Update | None:
-    """Compared with the newest Mountain kernel that is installed."""
+    """Compared with the Mountain kernel in use: one that failed its trial protects nobody."""
     ours = [release for release in packages.kernels(system) if packages.is_mountain(release)]
-    if not ours or not (candidate := source_versions(system, series_of(ours[-1]))[1]):
+    likely = (grub.next_trial(system), system.release, grub.default(system), *ours[-1:])
+    used = next((release for release in likely if release in ours), None)
+    if not used or not (candidate := source_versions(system, series_of(used))[1]):
         return None
-    built, offered = (version_key(text.split(":")[-1])[:3] for text in (ours[-1], candidate))
+    built, offered = (version_key(text.split(":")[-1])[:3] for text in (used, candidate))
     if offered <= built:
         return None
     return Update(".".join(map(str, built)), ".".join(map(str, offered)))
