@@ -12,7 +12,7 @@ from mountain.host.install import BUILDER
 
 EFI = "/sys/firmware/efi/efivars"
 CERTIFICATE = b"\x30\x82 a certificate"
-COMMANDS = 12  # that a first install runs
+COMMANDS = 13  # that a first install runs
 
 
 def install(box, number=1, *options):
@@ -86,6 +86,16 @@ def test_a_package_that_fails_is_taken_out_again(box):
     assert "Removed" in box.mountain("install", "--packages", folder, status=1)
     assert not any(release in name for name in box.dpkg)
     assert box.reboot() == box.stock
+
+
+def test_what_works_stays_if_apt_cannot_begin(box):
+    install(box, 1, "--modules-only")
+    folder, _ = box.offer(2)
+    box.dpkg["mountain-settings"] = "2", "installed"
+    box.answers["apt-get"] = 100, "Failed to fetch"
+    output = box.refuses("install", "--modules-only", "--packages", folder)
+    assert "Failed to fetch" in output
+    assert "Removed" not in output
 
 
 def test_an_upgrade_falls_back_to_the_last_kernel_that_worked(on_trial):

@@ -117,8 +117,11 @@ class Database:
             if (name in (SETTINGS, DKMS) or release_of(name)) and known.status != "not-installed"
         ]
 
+    def state(self, name: str) -> Known | None:
+        return self._known.get(name)
+
     def has(self, deb: Deb) -> bool:
-        return self._known.get(deb.name) == Known(deb.version, "installed")
+        return self.state(deb.name) == Known(deb.version, "installed")
 
     def plan_repair(self, settings: Deb | None = None) -> Plan:
         """Undo what a run that was cut short left half done, for apt would refuse to go on."""
@@ -144,10 +147,14 @@ def install(system: System, debs: Sequence[Deb]) -> None:
 
 def install_or_purge(system: System, debs: Sequence[Deb]) -> None:
     """A package whose scripts fail would otherwise fail every later run of apt."""
+    before = Database(system)
     try:
         install(system, debs)
     except MountainError as error:
-        names = [deb.name for deb in debs]
+        after = Database(system)
+        names = [deb.name for deb in debs if after.state(deb.name) != before.state(deb.name)]
+        if not names:  # apt gave up before it began, and an earlier version still works
+            raise
         purge(system, names)
         raise MountainError(f"{error}. Removed {' and '.join(names)} again") from error
 
