@@ -1,6 +1,9 @@
+import os
+
 import pytest
 
 from mountain.host import profile
+from mountain.host.system import System
 
 STOCK_VALUES = ["cubic", "fq_codel", "1", "1", "0"]
 
@@ -102,3 +105,14 @@ def test_a_machine_that_forwards_keeps_fq_codel(box, family):
     box.mountain("enable", "fq")
     assert values(box)[:2] == ["bbr3", "fq_codel"]
     assert box.qdiscs["eth0"] == ("fq_codel", "0:")
+
+
+def test_what_root_writes_can_be_read_by_all_whatever_the_umask(ours):
+    before = os.umask(0o077)
+    try:
+        ours.mountain("disable", "fq")
+        assert System().run("sh", "-c", "umask") == "0022\n"
+    finally:
+        os.umask(before)
+    top = ours.path("/etc/mountain")
+    assert all(path.stat().st_mode & 0o004 for path in (top, *top.rglob("*")))

@@ -3,16 +3,15 @@
 import os
 import shlex
 import shutil
-import subprocess
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mountain import programs
 from mountain.errors import MountainError
 from mountain.host import routes
 from mountain.host.routes import Prefix, Table
+from mountain.host.system import System
 
 LIST = Path("/etc/mountain/lossy")
 _UNITS = Path("/etc/systemd/system")
@@ -169,8 +168,8 @@ def _boot_command() -> str:
 
 
 def _require_lossy() -> None:
-    if "lossy" not in _AVAILABLE.read_text().split() and (modprobe := programs.find("modprobe")):
-        subprocess.run([modprobe, "--quiet", "tcp_lossy"], check=False, capture_output=True)
+    if "lossy" not in _AVAILABLE.read_text().split():
+        System().call("modprobe", "--quiet", "tcp_lossy")
     if "lossy" not in _AVAILABLE.read_text().split():
         raise MountainError(
             "this kernel has no congestion control lossy; boot Mountain, or install its modules"
@@ -189,14 +188,12 @@ def _put(path: Path, content: str | Path | None) -> None:
         if path == LIST and not any(path.parent.iterdir()):
             path.parent.rmdir()
         return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
     if isinstance(content, Path):
-        partial.symlink_to(content)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)
+        path.symlink_to(content)
     else:
-        partial.write_text(content)
-        partial.chmod(0o644)
-    partial.replace(path)
+        System().write(str(path), content)
 
 
 def _has_systemd() -> bool:
@@ -205,7 +202,7 @@ def _has_systemd() -> bool:
 
 def _systemctl(*words: str) -> None:
     if _has_systemd():
-        done = subprocess.run(["systemctl", *words], capture_output=True, text=True)
+        done = System().call("systemctl", *words)
         if done.returncode and words[0] != "stop":
             reason = " ".join(done.stderr.split())
             raise MountainError(f"`systemctl {' '.join(words)}` failed: {reason}")

@@ -59,9 +59,10 @@ class System:
     def write(self, name: str, text: str) -> None:
         """All or nothing, also if the power fails."""
         path = self.path(name)
-        if not path.parent.is_dir():
-            path.parent.mkdir(parents=True)
-            path.parent.chmod(0o755)
+        for folder in reversed(path.parents):
+            if not folder.is_dir():
+                folder.mkdir()
+                folder.chmod(0o755)  # whatever the umask: status reads them without root
         partial = path.with_name(f".{path.name}.new")
         with partial.open("w") as file:
             file.write(text)
@@ -101,6 +102,7 @@ class System:
             stdout=2 if shown else subprocess.PIPE,
             stderr=None if shown else subprocess.PIPE,
             errors="replace",
+            umask=0o022,
         )
 
     def run(self, *command: str | Path, shown: bool = False) -> str:
