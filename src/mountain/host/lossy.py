@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mountain.errors import MountainError
-from mountain.host import routes
+from mountain.host import profile, routes
 from mountain.host.routes import Prefix, Table
 from mountain.host.system import System
 
@@ -111,6 +111,11 @@ def plan_remove(prefixes: Sequence[Prefix]) -> Plan:
     return _plan([prefix for prefix in before if prefix not in prefixes])
 
 
+def plan_clear() -> Plan:
+    """Without reading the list, which may be damaged."""
+    return _plan([])
+
+
 def plan_apply() -> Plan:
     return _plan_routes(saved())
 
@@ -163,6 +168,9 @@ def _plan_routes(prefixes: list[Prefix]) -> Plan:
 
 
 def _boot_command() -> str:
+    """The settings package's copy if there is one: it is root's, and outlasts a checkout."""
+    if Path(profile.HOOK).exists():
+        return "/usr/bin/python3 -I -m mountain lossy apply --quiet"
     python = sys.executable.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%")
     return f'"{python}" -m mountain lossy apply --quiet'
 

@@ -27,7 +27,7 @@ def plan_uninstall(system: System) -> Plan:
         return plan
 
     if system.path(lossy.LIST).exists():
-        undo = lossy.plan_remove(lossy.saved())
+        undo = lossy.plan_clear()
         plan.add("remove the routes and units of `mountain lossy`", lossy.carry_out, undo)
     plan.extend(profile.plan_reset(system))
     # The settings go last: until the kernels are gone, they keep GRUB away from an untried one.
