@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from mountain.build import host_debs, kernel_debs
-from mountain.host import grub, trial
-from mountain.host.install import BUILDER
+from mountain.build import host_debs, kernel_debs, series
+from mountain.host import grub, modules, trial
+from mountain.host.updates import BUILDER
 
 EFI = "/sys/firmware/efi/efivars"
 CERTIFICATE = b"\x30\x82 a certificate"
@@ -286,7 +286,10 @@ def test_without_packages_it_checks_then_builds_then_installs(box, monkeypatch):
     assert box.reboot() == release
 
 
-def test_the_installed_command_hands_an_upgrade_to_the_copy_that_built(box, monkeypatch, tmp_path):
+@pytest.mark.parametrize("options", [[], ["--modules-only"]])
+def test_the_installed_command_hands_an_upgrade_to_the_copy_that_built(
+    box, monkeypatch, tmp_path, options
+):
     def execv(_, command):
         print(command)
         raise SystemExit(0)
@@ -295,7 +298,7 @@ def test_the_installed_command_hands_an_upgrade_to_the_copy_that_built(box, monk
     script.parent.mkdir(parents=True)
     script.touch(0o755)
     monkeypatch.setattr(sys, "prefix", str(script.parents[1]))
-    install(box)
+    install(box, 1, *options)
     assert box.read(BUILDER) == str(script)
     monkeypatch.setattr(sys, "prefix", "/usr")
     monkeypatch.setattr(sys, "argv", ["mountain", "install", "--localmod"])
@@ -316,6 +319,10 @@ def test_modules_only_switches_on_what_it_can_and_leaves_grub_alone(box):
     assert box.sysctl("net.ipv4.tcp_congestion_control") == "bbr3"
     assert box.qdiscs["eth0"] == ("fq", "0:")
     assert not any("grub" in command.split()[0] for command in box.commands)
+
+
+def test_modules_only_knows_every_series():
+    assert list(modules.SERIES) == series.known_series()
 
 
 def test_modules_only_refusals(box):

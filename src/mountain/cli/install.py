@@ -10,7 +10,7 @@ import click
 from mountain import programs
 from mountain.cli import plans
 from mountain.errors import MountainError
-from mountain.host import install, packages, secure_boot
+from mountain.host import install, modules, packages, secure_boot, updates
 from mountain.host.system import System
 
 _FILE = click.Path(exists=True, dir_okay=False, readable=False, path_type=Path)
@@ -63,7 +63,7 @@ def command(
         series = series or debian.series_to_install(system.release)
         request = kernel_debs.Request(source, config, localmod, series=series)
         if modules_only:
-            install.check_for_modules(system)
+            modules.check_machine(system)
             places = (host_debs.dkms(), host_debs.settings())
         else:
             warnings = install.check_before_building(system, options).warnings
@@ -81,7 +81,7 @@ def command(
         words = [f"--packages={place}" for place in places] + [f for f in flags if flags[f]]
         _again_as_root(words + ([f"--key={key}", f"--cert={cert}"] if key else []))
     if modules_only:
-        plan = install.plan_modules(system, offer)
+        plan = modules.plan_modules(system, offer, options.builder)
     else:
         plan = install.plan_kernel(system, offer, options, plans.say)
     plans.finish(system, plan, dry_run, as_json)
@@ -96,7 +96,7 @@ def _own_command() -> Path | None:
 
 def _hand_over(system: System) -> NoReturn:
     """The settings package cannot build, so an upgrade goes to the copy that last installed."""
-    builder = system.read(install.BUILDER)
+    builder = system.read(updates.BUILDER)
     usable = os.access(builder, os.X_OK) and not Path(builder).is_relative_to(
         Path(sys.prefix, "bin")
     )

@@ -1,17 +1,14 @@
-"""Install a kernel beside the old one, or only the modules. Every check precedes every change."""
+"""Install a kernel beside the old one. Every check precedes every change."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from mountain.errors import MountainError
-from mountain.host import dkms, grub, packages, profile, secure_boot, space, trial
-from mountain.host.packages import Database, Deb, Offer
+from mountain.host import dkms, grub, packages, profile, secure_boot, space, trial, updates
+from mountain.host.packages import Database, Offer
 from mountain.host.plan import Plan
 from mountain.host.system import System
-
-BUILDER = f"{trial.STATE}/builder"  # names the command that can build the next kernel
-_MODULE_SERIES = ("6.12", "7.3")
 
 _BY_HAND_WITH_GRUB = """\
   1. Run this again with --manual. {release} stays the default.
@@ -34,7 +31,7 @@ class Options:
 def check_machine(system: System, options: Options) -> Plan:
     """The checks that need neither packages nor root, so that they can precede a long build."""
     plan = Plan()
-    _require_apt(system)
+    packages.require_apt(system)
     if not options.manual and (reason := grub.obstacle(system)):
         steps = _BY_HAND if grub.absence(system) else _BY_HAND_WITH_GRUB
         raise MountainError(
@@ -108,8 +105,7 @@ def plan_kernel(
     uses_grub = not grub.absence(system)
     if grub.next_trial(system):
         plan.add("cancel the trial boot that is waiting", grub.cancel_trial, system)
-    plan.extend(database.plan_repair(settings))
-    _plan_settings(plan, system, database, settings)
+    plan.extend(database.plan_settings(settings))
     if uses_grub and not proven:
         plan.add(f"keep {fallback} as the default kernel", grub.pin, system, fallback)
     keep = (None, release, fallback, system.release)
@@ -123,9 +119,7 @@ def plan_kernel(
         plan.add("install the DKMS modules for it", dkms.complete, system, foreign, release)
     if key and (options.key or not (proven or release == system.release)):
         plan.add(f"sign it with {key.private}", secure_boot.sign, system, key, release)
-    if options.builder and system.read(BUILDER) != str(options.builder):
-        description = f"leave upgrades to {options.builder}"
-        plan.add(description, system.write, BUILDER, f"{options.builder}\n")
+    plan.extend(updates.plan_builder(system, options.builder))
 
     if release == fallback:
         plan.outcome.append(f"{release} is up to date.")
@@ -134,58 +128,6 @@ def plan_kernel(
     else:
         _plan_trial(plan, system, release, fallback, options)
     return plan
-
-
-def check_for_modules(system: System) -> None:
-    _require_apt(system)
-    release = system.release
-    if packages.is_mountain(release) or profile.is_present(system, "download-brake"):
-        raise MountainError(f"{release} is a Mountain kernel, and has these modules built in")
-    if not release.startswith(tuple(f"{series}." for series in _MODULE_SERIES)):
-        raise MountainError(
-            f"the modules need Linux {' or '.join(_MODULE_SERIES)}, and this is {release}; boot "
-            "Debian 12's linux-image-6.12-amd64 first, or install without --modules-only"
-        )
-    if not system.path(f"/lib/modules/{release}/build").exists():
-        raise MountainError(
-            f"missing the kernel's headers; run: sudo apt-get install linux-headers-{release}"
-        )
-    secure_boot.require_module_key(system)
-
-
-def plan_modules(system: System, offer: Offer) -> Plan:
-    check_for_modules(system)
-    database = Database(system)
-    settings, modules = offer.require(packages.SETTINGS), offer.require(packages.DKMS)
-    plan = database.plan_repair(settings)
-    _plan_settings(plan, system, database, settings)
-    if not database.has(modules):
-        description = f"install {modules.name}, which compiles for {system.release}"
-        plan.add(description, packages.install_or_purge, system, [modules])
-        if system.path("/sys/module/mountain/initstate").exists():
-            plan.warnings.append("the old modules stay loaded until the next boot")
-    plan.add(
-        f"load {', '.join(packages.MODULES)}", system.run, "modprobe", "--all", *packages.MODULES
-    )
-    # What there is to switch is known only once the modules are there.
-    plan.add("apply the profile", _apply_profile, system, plan)
-    plan.outcome += [
-        "bbr3, bbr3vanilla and lossy are loaded; no reboot is needed.",
-        "This kernel lacks the download brake, threaded receive, adaptive ECMP, and lossy's "
-        "faster handshakes and repairs. `mountain install` has them all.",
-    ]
-    return plan
-
-
-def _apply_profile(system: System, outer: Plan) -> None:
-    plan = profile.plan_apply(system)
-    plan.carry_out()
-    outer.warnings += plan.warnings
-
-
-def _require_apt(system: System) -> None:
-    if not system.has("apt-get"):
-        raise MountainError("this system has no apt; build your own kernel with `mountain patch`")
 
 
 def _fallback(system: System) -> str:
@@ -197,11 +139,6 @@ def _spare(system: System, fallback: str) -> list[str]:
     """The Mountain kernels in /boot that an install removes or replaces."""
     ours = [] if grub.absence(system) else filter(packages.is_mountain, packages.kernels(system))
     return [release for release in ours if release not in (fallback, system.release)]
-
-
-def _plan_settings(plan: Plan, system: System, database: Database, settings: Deb) -> None:
-    if not database.has(settings):
-        plan.add(f"install {settings.name}", packages.install, system, [settings])
 
 
 def _plan_trial(plan: Plan, system: System, release: str, fallback: str, options: Options) -> None:

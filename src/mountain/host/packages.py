@@ -52,6 +52,11 @@ def release_of(package: str) -> str | None:
     return None
 
 
+def require_apt(system: System) -> None:
+    if not system.has("apt-get"):
+        raise MountainError("this system has no apt; build your own kernel with `mountain patch`")
+
+
 def kernels(system: System) -> list[str]:
     """The releases in /boot, oldest first."""
     releases = (path.name.removeprefix("vmlinuz-") for path in system.glob("/boot/vmlinuz-*"))
@@ -122,6 +127,13 @@ class Database:
 
     def has(self, deb: Deb) -> bool:
         return self.state(deb.name) == Known(deb.version, "installed")
+
+    def plan_settings(self, settings: Deb) -> Plan:
+        """How every install begins."""
+        plan = self.plan_repair(settings)
+        if not self.has(settings):
+            plan.add(f"install {settings.name}", install, self._system, [settings])
+        return plan
 
     def plan_repair(self, settings: Deb | None = None) -> Plan:
         """Undo what a run that was cut short left half done, for apt would refuse to go on."""

@@ -2,9 +2,13 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
-from mountain.host import grub, packages
+from mountain.host import grub, packages, trial
+from mountain.host.plan import Plan
 from mountain.host.system import System, version_key
+
+BUILDER = f"{trial.STATE}/builder"  # names the command that can build the next packages
 
 
 def series_of(release: str) -> str:
@@ -41,3 +45,10 @@ def available(system: System) -> Update | None:
     if offered <= built:
         return None
     return Update(".".join(map(str, built)), ".".join(map(str, offered)))
+
+
+def plan_builder(system: System, builder: Path | None) -> Plan:
+    plan = Plan()
+    if builder and system.read(BUILDER) != str(builder):
+        plan.add(f"leave upgrades to {builder}", system.write, BUILDER, f"{builder}\n")
+    return plan
