@@ -116,6 +116,14 @@ def test_a_kernel_on_trial_is_neither_fallback_nor_measure(on_trial):
         assert trial.load(on_trial).bindings == before
 
 
+def test_going_back_to_the_kernel_on_trial_resumes_its_trial(on_trial):
+    install(on_trial, 2)
+    install(on_trial, 1)
+    boot = on_trial.status()["boot"]
+    assert (boot["trial"], boot["state"]) == (on_trial.release, "running")
+    assert boot["default"] == on_trial.stock
+
+
 def test_grub_editenv_cut_short_does_not_lose_the_pin(on_trial, monkeypatch):
     def truncate(file, *_):
         Path(file).write_text("")
@@ -276,6 +284,7 @@ def test_without_packages_it_checks_then_builds_then_installs(box, monkeypatch):
         requests.append(request)
         return sorted(folder.glob("linux-*"))
 
+    monkeypatch.delenv("MOUNTAIN_SERIES", raising=False)
     monkeypatch.setattr(kernel_debs, "build", build)
     monkeypatch.setattr(host_debs, "settings", lambda: folder / "mountain-settings.deb")
     box.free = 1000
@@ -284,6 +293,42 @@ def test_without_packages_it_checks_then_builds_then_installs(box, monkeypatch):
     box.mountain("install", "--localmod")
     assert requests == [kernel_debs.Request(localmod=True, series="6.12")]
     assert box.reboot() == release
+
+
+def preview(box, monkeypatch, *options):
+    monkeypatch.delenv("MOUNTAIN_SERIES", raising=False)
+    monkeypatch.setattr(kernel_debs, "preview", lambda request: f"of {request.series}")
+    output = box.mountain("install", "--dry-run", "--json", *options)
+    return json.loads(output[output.index("{") :])
+
+
+def test_a_dry_run_without_packages_names_what_it_would_remove_and_sign(box, monkeypatch):
+    failed = install(box)
+    enforce_secure_boot(box, CERTIFICATE)
+    changes = "\n".join(preview(box, monkeypatch)["changes"])
+    assert f"remove {failed}" in changes
+    assert "sign the kernel" in changes
+
+
+@pytest.mark.parametrize(
+    ("running", "options", "built", "warning"),
+    [
+        ("6.1.0-9-amd64", [], "6.12", None),
+        ("6.1.0-9-amd64", ["--series", "7.3"], "7.3", "nothing will tell you"),
+        ("7.3.8-1-mountain", [], "7.3", "nothing will tell you"),
+        ("6.18.2-amd64", [], "6.12", "is older than"),
+        ("6.18.2-amd64", ["--source", "linux"], None, None),
+    ],
+)
+def test_what_a_series_lacks_is_said_before_the_build(
+    box, monkeypatch, running, options, built, warning
+):
+    box.answers["apt-cache policy linux-source-6.12"] = "  Candidate: 6.12.10-1\n"
+    box.add_kernel(running)
+    box.start(running)
+    plan = preview(box, monkeypatch, *options)
+    assert plan["changes"][0] == f"build the packages, of {built}"
+    assert [warning in each for each in plan["warnings"]] == [True] * bool(warning)
 
 
 @pytest.mark.parametrize("options", [[], ["--modules-only"]])

@@ -19,7 +19,7 @@ from mountain.layout import builds
     type=click.Choice(list(FLAVOURS)),
     default="lab",
     show_default=True,
-    help="debug adds KASAN, UBSAN, lockdep and kmemleak.",
+    help="debug adds KASAN, UBSAN, lockdep and kmemleak; uml is User-mode Linux.",
 )
 @click.option(
     "--arch",
@@ -29,13 +29,17 @@ from mountain.layout import builds
     help="Cross-compile the lab flavour for this processor.",
 )
 @click.option("--deb", is_flag=True, help="Build Debian packages to install, not a lab kernel.")
-@plans.build_options
+@plans.build_options("6.12")
 @click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
     help="With --deb: copy the packages into this folder.",
 )
-@click.option("--stable-layout", is_flag=True, help="Link the forwarding path at a fixed place.")
+@click.option(
+    "--stable-layout",
+    is_flag=True,
+    help="Link the forwarding path at a fixed place, as packages do wherever the compiler can.",
+)
 @click.option(
     "--shuffle",
     type=click.IntRange(1, builds.MAX_SEED),

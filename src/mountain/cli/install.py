@@ -17,7 +17,7 @@ _FILE = click.Path(exists=True, dir_okay=False, readable=False, path_type=Path)
 
 
 @click.command("install")
-@plans.build_options
+@plans.build_options("the running kernel's if it is one of them, or 6.12")
 @click.option(
     "--packages",
     "places",
@@ -59,16 +59,19 @@ def command(
         if not find_spec("mountain.build"):
             _hand_over(system)
         from mountain.build import debian, host_debs, kernel_debs
+        from mountain.build.series import require
 
-        series = series or debian.series_to_install(system.release)
-        request = kernel_debs.Request(source, config, localmod, series=series)
         if modules_only:
             modules.check_machine(system)
             places = (host_debs.dkms(), host_debs.settings())
         else:
-            warnings = install.check_before_building(system, options).warnings
+            if not source:
+                series = require(series or debian.series_to_install(system.release))
+            request = kernel_debs.Request(source, config, localmod, series=series)
+            warnings = install.check_before_building(system, options, series)
             if dry_run:
-                preview = install.plan_preview(system, options, str(kernel_debs.preview(request)))
+                cost = str(kernel_debs.preview(request))
+                preview = install.plan_preview(system, options, cost, warnings)
                 plans.finish(system, preview, dry_run, as_json)
                 return
             for warning in warnings:  # now, while there is still a long build to be saved

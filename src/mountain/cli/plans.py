@@ -26,30 +26,26 @@ def change_options(function: Command) -> Command:
     return dry_run(click.option("--json", "as_json", is_flag=True, help="Print JSON.")(function))
 
 
-def build_options(function: Command) -> Command:
-    for option in (
-        click.option(
-            "--modules-only",
-            is_flag=True,
-            help="No kernel: bbr3, bbr3vanilla and lossy through DKMS, for the one that you have.",
-        ),
-        click.option(
-            "--localmod",
-            is_flag=True,
-            help="Build faster: only loaded modules, USB, input, sound, network and file systems.",
-        ),
-        click.option(
-            "--config",
-            type=click.Path(exists=True, dir_okay=False, path_type=Path),
-            help="The packaged kernel's configuration.  [default: the running kernel's]",
-        ),
-        source_options,
-    ):
-        function = option(function)
-    return function
+def build_options(default_series: str) -> Callable[[Command], Command]:
+    modules_only = click.option(
+        "--modules-only",
+        is_flag=True,
+        help="No kernel: bbr3, bbr3vanilla and lossy through DKMS, for the one that you have.",
+    )
+    localmod = click.option(
+        "--localmod",
+        is_flag=True,
+        help="Build faster: only loaded modules, USB, input, sound, network and file systems.",
+    )
+    config = click.option(
+        "--config",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        help="The packaged kernel's configuration.  [default: the running kernel's]",
+    )
+    return lambda function: source_options(config(localmod(modules_only(function))), default_series)
 
 
-def source_options(function: Command) -> Command:
+def source_options(function: Command, default_series: str = "6.12") -> Command:
     def alone(context: click.Context, option: click.Parameter, value: object) -> object:
         if value and context.params.get("series" if option.name == "source" else "source"):
             raise click.UsageError("give either --source or --series")
@@ -66,7 +62,7 @@ def source_options(function: Command) -> Command:
         metavar="X.Y",
         callback=alone,
         help="Which of Debian's linux-source packages: 6.12 or 7.3.  "
-        "[default: $MOUNTAIN_SERIES, or 6.12]",
+        f"[default: $MOUNTAIN_SERIES, or {default_series}]",
     )
     return source(series(function))
 

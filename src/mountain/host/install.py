@@ -8,7 +8,7 @@ from mountain.errors import MountainError
 from mountain.host import dkms, grub, packages, profile, secure_boot, space, trial, updates
 from mountain.host.packages import Database, Offer
 from mountain.host.plan import Plan
-from mountain.host.system import System
+from mountain.host.system import System, version_key
 
 _BY_HAND_WITH_GRUB = """\
   1. Run this again with --manual. {release} stays the default.
@@ -59,26 +59,39 @@ def check_machine(system: System, options: Options) -> Plan:
     return plan
 
 
-def check_before_building(system: System, options: Options) -> Plan:
-    plan = check_machine(system, options)
+def check_before_building(system: System, options: Options, series: str | None) -> list[str]:
+    """Returns warnings. There is no series if the source is the user's own."""
+    warnings = check_machine(system, options).warnings
     space.require(system, _spare(system, _fallback(system)))
-    return plan
+    if series and version_key(series) < version_key(system.release)[:2]:
+        warnings.append(f"Linux {series} is older than {system.release}, and may lack its drivers")
+    if series and not updates.source_versions(system, series)[1]:
+        warnings.append(
+            f"this system's apt has no linux-source-{series}, so nothing will tell you of its "
+            "security fixes; run this again from time to time"
+        )
+    return warnings
 
 
-def plan_preview(system: System, options: Options, cost: str) -> Plan:
+def plan_preview(system: System, options: Options, cost: str, warnings: list[str]) -> Plan:
     """For a dry run that has no packages to look at."""
-    plan = check_before_building(system, options)
+    plan, fallback = Plan(warnings=warnings), _fallback(system)
     steps = [f"build the packages, {cost}"]
     steps += [f"check that {module} builds for them" for module in dkms.modules(system)]
-    steps += [f"keep {_fallback(system)} as the default kernel", "install the packages"]
-    for step in steps + ([] if options.manual else ["boot the new kernel once, at the next boot"]):
+    if not grub.absence(system):
+        steps.append(f"keep {fallback} as the default kernel")
+    steps += [f"remove {release}, unless it is that build" for release in _spare(system, fallback)]
+    steps.append("install the packages")
+    if key := secure_boot.kernel_key(system, options.key):
+        steps.append(f"sign the kernel with {key.private}")
+    if not options.manual:
+        steps.append("boot the new kernel once, at the next boot")
+    for step in steps:
         plan.add(step, lambda: None)
     return plan
 
 
-def plan_kernel(
-    system: System, offer: Offer, options: Options, say: Callable[[str], None] = print
-) -> Plan:
+def plan_kernel(system: System, offer: Offer, options: Options, say: Callable[[str], None]) -> Plan:
     plan, database = check_machine(system, options), Database(system)
     release, settings = offer.release(), offer.require(packages.SETTINGS)
     foreign = dkms.modules(system)
@@ -124,6 +137,8 @@ def plan_kernel(
     if release == fallback:
         plan.outcome.append(f"{release} is up to date.")
     elif release == system.release:
+        if not trial.running(system):  # a later install had taken its turn
+            plan.add("resume its trial", trial.begin, system, release)
         plan.outcome.append(f"{release} is running, on trial; see `mountain status`.")
     else:
         _plan_trial(plan, system, release, fallback, options)
