@@ -74,7 +74,8 @@ def test_adaptive_ecmp_needs_a_cost_weight(ours):
 
 
 def test_the_stable_layout_of_a_kernel_whose_config_is_gone(ours):
-    assert "--stable-layout" in ours.status()["parts"]["stable-layout"]["advice"]
+    ours.start(ours.release, "mountain=off")
+    assert "built without it" in ours.status()["parts"]["stable-layout"]["advice"]
     ours.put("/proc/kallsyms", "0000000000000000 T __mountain_hot_start\n")
     ours.put("/proc/net/snmp6", "Ip6OutForwDatagrams             \t1200\n")
     ours.put("/sys/module/nf_nat/initstate", "live")

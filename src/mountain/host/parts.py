@@ -53,12 +53,7 @@ def read_all(system: System) -> dict[str, Part]:
 
 
 def _absent(system: System, name: str) -> Reading:
-    if name == "stable-layout":
-        advice = (
-            "only for routers: `mountain build --deb --stable-layout --out DIR`, "
-            "then `mountain install --packages DIR`"
-        )
-    elif profile.is_switched_off(system):
+    if profile.is_switched_off(system) and name != "stable-layout":
         advice = "boot without mountain=off"
     elif packages.is_mountain(system.release):
         advice = "this kernel was built without it; `mountain install` builds today's"

@@ -58,5 +58,5 @@ def _boot(system: System) -> Boot:
     else:
         state = "failed"
         why = why or ("it did not start" if pending.problems is None else "it ran too briefly")
-        detail = f"was left behind: {why}. `mountain install` tries again"
+        detail = f"was left behind: {why}. The same `mountain install` tries again"
     return Boot(default, release, state, f"{release} {detail}.")
