@@ -22,3 +22,13 @@ def test_the_timer_runs_the_installed_copy_if_there_is_one(tmp_path, monkeypatch
     assert 'ExecStart="/home/me/.venv/bin/python" -m mountain' in planned()
     (tmp_path / "hook").touch()
     assert "ExecStart=/usr/bin/python3 -I -m mountain" in planned()
+
+
+def test_files_and_links_are_written_replaced_and_deleted(tmp_path, monkeypatch):
+    monkeypatch.setattr("os.geteuid", lambda: 0)
+    unit, link = tmp_path / "units/a.service", tmp_path / "units/b.wants/a.service"
+    for text in ("old", "new"):
+        lossy.carry_out(lossy.Plan(files={unit: text, link: unit}))
+        assert (link.readlink(), link.read_text()) == (unit, text)
+    lossy.carry_out(lossy.Plan(files={unit: None, link: None}))
+    assert [path.name for path in tmp_path.glob("units/**/*")] == ["b.wants"]

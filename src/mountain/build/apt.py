@@ -46,7 +46,7 @@ class Archive:
         policy = self.run(f"looking for {package}", "apt-cache", "policy", package)
         if found := re.search(r"Candidate: (\d\S*)", policy):
             return found[1]
-        raise MountainError(f"Debian's {self.suite} has no {package}")
+        raise MountainError(f"Debian's {self.suite} has no {package}; give your own with --source")
 
     def download(self, *packages: str, dependencies: bool = False) -> list[Path]:
         """The files last as long as the archive."""
