@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from mountain.build import host_debs, kernel_debs
-from mountain.host import grub, trial
-from mountain.host.install import BUILDER
+from mountain.build import host_debs, kernel_debs, series
+from mountain.host import grub, modules, trial
+from mountain.host.updates import BUILDER
 
 EFI = "/sys/firmware/efi/efivars"
 CERTIFICATE = b"\x30\x82 a certificate"
-COMMANDS = 12  # that a first install runs
+COMMANDS = 13  # that a first install runs
 
 
 def install(box, number=1, *options):
@@ -88,6 +88,16 @@ def test_a_package_that_fails_is_taken_out_again(box):
     assert box.reboot() == box.stock
 
 
+def test_what_works_stays_if_apt_cannot_begin(box):
+    install(box, 1, "--modules-only")
+    folder, _ = box.offer(2)
+    box.dpkg["mountain-settings"] = "2", "installed"
+    box.answers["apt-get"] = 100, "Failed to fetch"
+    output = box.refuses("install", "--modules-only", "--packages", folder)
+    assert "Failed to fetch" in output
+    assert "Removed" not in output
+
+
 def test_an_upgrade_falls_back_to_the_last_kernel_that_worked(on_trial):
     first = on_trial.release
     on_trial.mountain("confirm")
@@ -104,6 +114,14 @@ def test_a_kernel_on_trial_is_neither_fallback_nor_measure(on_trial):
         install(on_trial, number)
         assert grub.default(on_trial) == on_trial.stock
         assert trial.load(on_trial).bindings == before
+
+
+def test_going_back_to_the_kernel_on_trial_resumes_its_trial(on_trial):
+    install(on_trial, 2)
+    install(on_trial, 1)
+    boot = on_trial.status()["boot"]
+    assert (boot["trial"], boot["state"]) == (on_trial.release, "running")
+    assert boot["default"] == on_trial.stock
 
 
 def test_grub_editenv_cut_short_does_not_lose_the_pin(on_trial, monkeypatch):
@@ -266,6 +284,7 @@ def test_without_packages_it_checks_then_builds_then_installs(box, monkeypatch):
         requests.append(request)
         return sorted(folder.glob("linux-*"))
 
+    monkeypatch.delenv("MOUNTAIN_SERIES", raising=False)
     monkeypatch.setattr(kernel_debs, "build", build)
     monkeypatch.setattr(host_debs, "settings", lambda: folder / "mountain-settings.deb")
     box.free = 1000
@@ -276,7 +295,46 @@ def test_without_packages_it_checks_then_builds_then_installs(box, monkeypatch):
     assert box.reboot() == release
 
 
-def test_the_installed_command_hands_an_upgrade_to_the_copy_that_built(box, monkeypatch, tmp_path):
+def preview(box, monkeypatch, *options):
+    monkeypatch.delenv("MOUNTAIN_SERIES", raising=False)
+    monkeypatch.setattr(kernel_debs, "preview", lambda request: f"of {request.series}")
+    output = box.mountain("install", "--dry-run", "--json", *options)
+    return json.loads(output[output.index("{") :])
+
+
+def test_a_dry_run_without_packages_names_what_it_would_remove_and_sign(box, monkeypatch):
+    failed = install(box)
+    enforce_secure_boot(box, CERTIFICATE)
+    changes = "\n".join(preview(box, monkeypatch)["changes"])
+    assert f"remove {failed}" in changes
+    assert "sign the kernel" in changes
+
+
+@pytest.mark.parametrize(
+    ("running", "options", "built", "warning"),
+    [
+        ("6.1.0-9-amd64", [], "6.12", None),
+        ("6.1.0-9-amd64", ["--series", "7.3"], "7.3", "nothing will tell you"),
+        ("7.3.8-1-mountain", [], "7.3", "nothing will tell you"),
+        ("6.18.2-amd64", [], "6.12", "is older than"),
+        ("6.18.2-amd64", ["--source", "linux"], None, None),
+    ],
+)
+def test_what_a_series_lacks_is_said_before_the_build(
+    box, monkeypatch, running, options, built, warning
+):
+    box.answers["apt-cache policy linux-source-6.12"] = "  Candidate: 6.12.10-1\n"
+    box.add_kernel(running)
+    box.start(running)
+    plan = preview(box, monkeypatch, *options)
+    assert plan["changes"][0] == f"build the packages, of {built}"
+    assert [warning in each for each in plan["warnings"]] == [True] * bool(warning)
+
+
+@pytest.mark.parametrize("options", [[], ["--modules-only"]])
+def test_the_installed_command_hands_an_upgrade_to_the_copy_that_built(
+    box, monkeypatch, tmp_path, options
+):
     def execv(_, command):
         print(command)
         raise SystemExit(0)
@@ -285,7 +343,7 @@ def test_the_installed_command_hands_an_upgrade_to_the_copy_that_built(box, monk
     script.parent.mkdir(parents=True)
     script.touch(0o755)
     monkeypatch.setattr(sys, "prefix", str(script.parents[1]))
-    install(box)
+    install(box, 1, *options)
     assert box.read(BUILDER) == str(script)
     monkeypatch.setattr(sys, "prefix", "/usr")
     monkeypatch.setattr(sys, "argv", ["mountain", "install", "--localmod"])
@@ -306,6 +364,10 @@ def test_modules_only_switches_on_what_it_can_and_leaves_grub_alone(box):
     assert box.sysctl("net.ipv4.tcp_congestion_control") == "bbr3"
     assert box.qdiscs["eth0"] == ("fq", "0:")
     assert not any("grub" in command.split()[0] for command in box.commands)
+
+
+def test_modules_only_knows_every_series():
+    assert list(modules.SERIES) == series.known_series()
 
 
 def test_modules_only_refusals(box):

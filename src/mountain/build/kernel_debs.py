@@ -18,6 +18,7 @@ _FLAVOUR = Flavour(config.FRAGMENTS, objects=0, target="all")
 _BINDEB = (
     "KDEB_COMPRESS=zstd",
     "KDEB_CHANGELOG_DIST=unstable",
+    "KDEB_HOOKDIR=/etc/kernel",  # 7.3 adds a second folder, and Debian 12's run-parts takes one
     "DEB_BUILD_PROFILES=pkg.linux-upstream.nokerneldbg",
     "DPKG_FLAGS=--no-check-builddeps",  # require_tools has looked, before the long wait
 )
@@ -47,8 +48,9 @@ def build(request: Request) -> list[Path]:
     with cache.locked():
         ready = configure(source, base, localmod=request.localmod, more=request.more)
         compiler = cache.identity(Path(programs.require({"gcc": "gcc"})["gcc"]))
+        files = config.named_files(ready.options).items()
         # Two point releases differ only in `key`.
-        recipe = cache.digest(source.key, source.state, ready.options, compiler)
+        recipe = cache.digest(source.key, source.state, ready.options, compiler, *files)
         entry = cache.folder("packages", recipe)
         done = cache.Stamp(entry / "built.stamp")
         if not done.read():
@@ -61,7 +63,8 @@ def preview(request: Request) -> Estimate:
     """Configure only."""
     source, base = inputs(request)
     with cache.locked():
-        return estimate(configure(source, base, localmod=request.localmod).options)
+        ready = configure(source, base, localmod=request.localmod, more=request.more)
+    return estimate(ready.options)
 
 
 def inputs(request: Request) -> tuple[Source, dict[str, str]]:

@@ -10,14 +10,14 @@ import click
 from mountain import programs
 from mountain.cli import plans
 from mountain.errors import MountainError
-from mountain.host import install, packages, secure_boot
+from mountain.host import install, modules, packages, secure_boot, updates
 from mountain.host.system import System
 
 _FILE = click.Path(exists=True, dir_okay=False, readable=False, path_type=Path)
 
 
 @click.command("install")
-@plans.build_options
+@plans.build_options("the running kernel's if it is one of them, or 6.12")
 @click.option(
     "--packages",
     "places",
@@ -59,16 +59,19 @@ def command(
         if not find_spec("mountain.build"):
             _hand_over(system)
         from mountain.build import debian, host_debs, kernel_debs
+        from mountain.build.series import require
 
-        series = series or debian.series_to_install(system.release)
-        request = kernel_debs.Request(source, config, localmod, series=series)
         if modules_only:
-            install.check_for_modules(system)
+            modules.check_machine(system)
             places = (host_debs.dkms(), host_debs.settings())
         else:
-            warnings = install.check_before_building(system, options).warnings
+            if not source:
+                series = require(series or debian.series_to_install(system.release))
+            request = kernel_debs.Request(source, config, localmod, series=series)
+            warnings = install.check_before_building(system, options, series)
             if dry_run:
-                preview = install.plan_preview(system, options, str(kernel_debs.preview(request)))
+                cost = str(kernel_debs.preview(request))
+                preview = install.plan_preview(system, options, cost, warnings)
                 plans.finish(system, preview, dry_run, as_json)
                 return
             for warning in warnings:  # now, while there is still a long build to be saved
@@ -81,7 +84,7 @@ def command(
         words = [f"--packages={place}" for place in places] + [f for f in flags if flags[f]]
         _again_as_root(words + ([f"--key={key}", f"--cert={cert}"] if key else []))
     if modules_only:
-        plan = install.plan_modules(system, offer)
+        plan = modules.plan_modules(system, offer, options.builder)
     else:
         plan = install.plan_kernel(system, offer, options, plans.say)
     plans.finish(system, plan, dry_run, as_json)
@@ -96,7 +99,7 @@ def _own_command() -> Path | None:
 
 def _hand_over(system: System) -> NoReturn:
     """The settings package cannot build, so an upgrade goes to the copy that last installed."""
-    builder = system.read(install.BUILDER)
+    builder = system.read(updates.BUILDER)
     usable = os.access(builder, os.X_OK) and not Path(builder).is_relative_to(
         Path(sys.prefix, "bin")
     )
