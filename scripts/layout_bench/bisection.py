@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
+from figures.pages import Table
+from figures.parts import Figure, Results, claim
 
 from layout_bench import changes
 from mountain.build import FLAVOURS, Kernel, build_kernel, cache, mirror
@@ -68,11 +70,11 @@ def _users_tree(lab: Kernel) -> Iterator[Path]:
             cache.remove(entry)
 
 
-def measure() -> Iterator[tuple[str, bool]]:
+def measure() -> Results:
     lab = build_kernel("lab")
     runs = [nat.instructions_per_packet(Machine(lab.image)) for _ in range(RUNS)]
     cost, spread = statistics.median(runs), max(runs) / min(runs) - 1
-    yield f"{cost:.1f} instructions a packet, {spread:.2%} apart in {RUNS} boots", spread <= 0.005
+    yield (repeats := Figure("instructions a packet: % between boots", 100 * spread, high=0.5))
 
     with _users_tree(lab) as tree:
         good = _git(tree, "rev-parse", "HEAD")
@@ -90,8 +92,15 @@ def measure() -> Iterator[tuple[str, bool]]:
         command += ["--source=.", "--repeat=1", f"--max-instructions={cost * (1 + REGRESSION / 2)}"]
         log = subprocess.run(command, cwd=tree, stdout=subprocess.PIPE, text=True).stdout
     steps = [f"{float(n) / cost - 1:+.2%}" for n in re.findall(r"^([\d.]+) instr", log, re.M)]
-    yield (
-        f"git bisect run blames the planted commit among {len(_MOVES) + 1}; "
-        f"its steps measured {', '.join(steps)}",
-        f"{planted} is the first bad commit" in log,
+    blamed = f"{planted} is the first bad commit" in log
+    yield claim("git bisect run blames the planted commit", blamed)
+    commits = f"A planted {REGRESSION:.0%} regression, among {len(_MOVES)} commits that move code"
+    yield Table(
+        ["Bisection", "Measured"],
+        [
+            ["Instructions per packet", f"{cost:,.0f}"],
+            [f"Their spread over {RUNS} boots", repeats.mark(f"{spread:.2%}")],
+            [commits, "Found" if blamed else "**missed**"],
+            ["The steps of that bisection", ", ".join(steps)],
+        ],
     )

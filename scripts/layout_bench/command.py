@@ -1,14 +1,15 @@
-"""Measure the figures of docs/layout.md, and exit with 1 if a target is missed."""
+"""Measure the stable layout against its targets, into docs/layout.md."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import click
+from figures import pages, parts, runs
 
 from layout_bench import bisection, ports, stability
-from mountain.errors import MountainError
 
-PARTS: dict[str, Callable[[], Iterator[tuple[str, bool]]]] = {
+PAGE = pages.DOCS / "layout.md"
+BLOCKS: dict[str, Callable[[], parts.Results]] = {
     "stability": stability.measure,
     "bisection": bisection.measure,
     **{name: partial(ports.measure, name) for name in ports.RECIPES},
@@ -16,14 +17,6 @@ PARTS: dict[str, Callable[[], Iterator[tuple[str, bool]]]] = {
 
 
 @click.command(help=__doc__)
-@click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
-def main(parts: tuple[str, ...]) -> None:
-    missed = False
-    try:
-        for part in parts or PARTS:
-            for target, met in PARTS[part]():
-                click.echo(f"{'met   ' if met else 'MISSED'} {target}")
-                missed |= not met
-    except MountainError as error:
-        raise click.ClickException(str(error)) from error
-    raise SystemExit(missed)
+@click.argument("chosen", nargs=-1, type=click.Choice(list(BLOCKS)))
+def main(chosen: Sequence[str]) -> None:
+    parts.run(PAGE, {block: BLOCKS[block] for block in chosen or BLOCKS}, standard=runs.standard())

@@ -2,8 +2,10 @@
 
 import subprocess
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
+
+from figures.pages import Table
+from figures.parts import Figure, Results, claim
 
 from layout_bench import changes
 from mountain import programs
@@ -77,7 +79,7 @@ def _boot_arm(name: str, build: Kbuild) -> str:
         )
 
 
-def _checks(name: str) -> Iterator[tuple[str, bool]]:
+def measure(name: str) -> Results:
     build = _build(name)
     names, image = hotlist.read(hotlist.shipped()), Image(build.build_dir)
     hot = hotlist.listed(image, names)
@@ -94,34 +96,38 @@ def _checks(name: str) -> Iterator[tuple[str, bool]]:
     expected += ["nf_conntrack_in <-", *(f"=> {function}" for function in _STACK)]
     lacking = [each for each in expected if each not in console]
     trouble = f"; {build.build_dir}/console.log lacks {lacking}" if lacking else ""
-    yield f"{what}, and traces it with stacks{trouble}", not lacking
+    yield claim(f"{name}: {what}, and traces it with stacks{trouble}", not lacking)
 
     align = 32 if "MOUNTAIN_LAYOUT_ALIGN_32=y" in (_HERE / f"{name}.config").read_text() else 64
     aligned = {each.name for each in placed if each.address % align == 0}
-    yield (
-        f"{len(placed)} of {len(hot)} hot functions are placed, {len(aligned)} at {align} bytes",
+    in_place = claim(
+        f"{name}: {len(placed)} of {len(hot)} are placed, {len(aligned)} at {align} bytes",
         image.labels["__mountain_hot_start"] % 0x10000 == 0
         and aligned >= {"ip_rcv_core", "ip_forward", "nf_conntrack_in", "__dev_queue_xmit"},
     )
+    yield in_place
+    covered = ""
     if name not in _QEMU:
         traced = trace.record(image, _MITIGATIONS[:1])
         listed = hotlist.coverage(traced, placed)
         fixed = hotlist.coverage(traced, filter(image.is_placed, image.functions.values()))
-        yield f"the lab's list covers {listed:.2%}, and with thunks {fixed:.2%}; 95%", fixed >= 0.95
+        yield (coverage := Figure(f"{name}: % covered, with thunks", 100 * fixed, low=95))
+        covered = coverage.mark(f"{listed:.1%}")
 
     with changes.scratch(build) as copy:
         copy.pad(changes.PADDED)
         padded = copy.build()
         log = (copy.kbuild.build_dir / "build.log").read_text().splitlines()
     warnings = [line for line in log if "warning:" in line.lower() and "stable layout" not in line]
-    yield f"a link gives {len(warnings)} warnings {''.join(warnings[:1])}".strip(), not warnings
+    yield claim(f"{name}: a link gives no warning {''.join(warnings[:1])}".strip(), not warnings)
     result = compare.compare(image, padded, names, caches.Geometry(0x10000, 1, align))
     moved = [each.function for each in result.changes if each.moved]
-    yield (
-        f"padding moves cold code, and of the hot functions {', '.join(moved) or 'none'}",
+    stays = claim(
+        f"{name}: padding moves cold code, and of the hot functions {', '.join(moved) or 'none'}",
         image.functions["inet_create"] != padded.functions["inet_create"] and not moved,
     )
-
-
-def measure(name: str) -> Iterator[tuple[str, bool]]:
-    return ((f"{name}: {text}", met) for text, met in _checks(name))
+    yield stays
+    row = [name, "**missed**" if lacking else "Passes"]
+    row += [in_place.mark(f"{len(placed)} of {len(hot)}"), covered, stays.mark(str(len(moved)))]
+    header = ["Kernel", "The boot", "Listed functions placed", "The list covers", "Moved"]
+    yield Table(header, [row])

@@ -4,11 +4,12 @@ import gzip
 import itertools
 import statistics
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import click
+from figures.pages import Table
+from figures.parts import Figure, Results, claim
 
 from layout_bench import changes
 from mountain.build import FLAVOURS, Kernel, build_kernel, progress
@@ -35,6 +36,10 @@ class Series:
         if not (fitting := next((each for each in self.traces if each.fits(image)), None)):
             self.traces.append(fitting := trace.record(image))
         self.misses.append(caches.misses(fitting, image, CACHE) / nat.BURST_PACKETS)
+
+    @property
+    def spread(self) -> float:
+        return max(self.misses) / min(self.misses) - 1
 
 
 def _series(kernel: Kernel, title: str) -> Series:
@@ -66,56 +71,80 @@ def _sizes(image: Image) -> dict[str, int]:
         content = Path(scratch, "vmlinux").read_bytes()
     return {
         "code and data": text + data - hidden,
-        "stripped file": len(content),
-        "gzipped": len(gzip.compress(content, 6)),
+        "the stripped file": len(content),
+        "the gzipped file": len(gzip.compress(content, 6)),
     }
 
 
-def measure() -> Iterator[tuple[str, bool]]:
+def _stability(stable: Series, plain: Series) -> Results:
     names = hotlist.read(hotlist.shipped())
-    stable = _series(builds.with_layout("lab", None), "with the option")
-    plain = _series(build_kernel("lab"), "without the option")
-    moves, plain_moves = (
+    plain_moves, moves = (
         [compare.compare(a, b, names, WAY_64K) for a, b in itertools.pairwise(each.images)]
-        for each in (stable, plain)
+        for each in (plain, stable)
     )
     labels = [
         f"{changes.padding_size(name):,} bytes in {name} {section}".strip()
         for name, section in changes.PADDED.items()
-    ] + [f"{name} driver" for name in changes.DRIVERS]
-    click.echo("| Change | Moved, without | with | Modelled misses, without | with |")
-    click.echo("|---|--:|--:|--:|--:|")
-    click.echo(f"| None | | | {plain.misses[0]:.2f} | {stable.misses[0]:.2f} |")
-    for row in zip(labels, plain_moves, moves, plain.misses[1:], stable.misses[1:], strict=True):
-        click.echo("| {} | {.moved} | {.moved} | {:.2f} | {:.2f} |".format(*row))
+    ] + [f"The {name} driver" for name in changes.DRIVERS]
+    rows = [["None", "", ""]] + [
+        [label, str(without.moved), str(own.moved)]
+        for label, without, own in zip(labels, plain_moves, moves, strict=True)
+    ]
+    for row, *misses in zip(rows, plain.misses, stable.misses, strict=True):
+        row += [f"{each:.2f}" for each in misses]
+    header = ["Change", "Moved, without", "Moved, with", "Misses, without", "Misses, with"]
 
     # Were a change lost on its way into the build, nothing would move either.
     layouts = {tuple(image.functions.values()) for image in stable.images}
-    yield f"with the option, the 11 builds have {len(layouts)} layouts", len(layouts) == 11
-    moved = sum(each.moved for each in moves)
-    yield (
-        f"{moved} moves of {moves[0].compared} hot functions; none allowed "
-        f"({sum(each.moved for each in plain_moves):,} without the option)",
-        not moved,
-    )
+    yield claim("with the option, each build has another layout", len(layouts) == len(rows))
+    yield (moved := Figure("moves of hot functions", sum(each.moved for each in moves), high=0))
+    yield (steady := claim("modelled misses vary by under 1%", stable.spread < 0.01))
+    usual = statistics.median(plain.misses)
+    yield (worst := Figure("the most modelled misses", max(stable.misses), high=usual))
 
+    def cells(series: Series, counts: Sequence[int]) -> list[str]:
+        return [
+            f"{min(counts)} to {max(counts)}" if any(counts) else "0",
+            f"{min(series.misses):.2f} to {max(series.misses):.2f}",
+            f"{statistics.median(series.misses):.2f}",
+            f"{series.spread:.2%}",
+        ]
+
+    titles = [f"Of {moves[0].compared} hot functions, those that one change moves in a 64 KiB way"]
+    titles += ["Modelled misses per packet", "Their median", "Their spread"]
+    marks: list[Callable[[str], str]] = [moved.mark, worst.mark, str, steady.mark]
+    without = cells(plain, [each.moved for each in plain_moves])
+    own = cells(stable, [each.moved for each in moves])
+    yield Table(
+        ["Over ten unrelated changes", "Without the option", "With it"],
+        [[a, b, mark(c)] for a, b, c, mark in zip(titles, without, own, marks, strict=True)],
+    )
+    yield Table(header, rows)
+
+
+def _coverage_and_growth(stable: Series, plain: Series) -> Results:
     first = stable.traces[0]
     softirq = trace.record(first.image, ["mountain=off"])
-    placed = list(filter(first.image.is_placed, hotlist.listed(first.image, names)))
-    for mode, each in (("threaded", first), ("mountain=off", softirq)):
-        share, count = hotlist.coverage(each, placed), each.instructions().total()
-        yield f"the list covers {share:.2%} of {count:,} instructions, {mode}; 95%", share >= 0.95
-
-    spread, plain_spread = (max(each.misses) / min(each.misses) - 1 for each in (stable, plain))
-    yield (
-        f"modelled misses vary by {spread:.2%}; under 1% ({plain_spread:.1%} without the option; "
-        f"traces taken: {len(stable.traces)} and {len(plain.traces)})",
-        spread < 0.01,
-    )
-    worst, median = max(stable.misses), statistics.median(plain.misses)
-    yield f"at most {worst:.2f} modelled misses; the median without, {median:.2f}", worst <= median
-
+    listed = hotlist.listed(first.image, hotlist.read(hotlist.shipped()))
+    placed = list(filter(first.image.is_placed, listed))
+    rows = []
+    for mode, each in (("threaded", first), ("`mountain=off`", softirq)):
+        share = hotlist.coverage(each, placed)
+        title = f"Instructions that the list covers, {mode}"
+        yield (covered := Figure(f"{title}, %", 100 * share, low=95))
+        rows.append([title, "≥ 95%", covered.mark(f"{share:.1%}")])
     after = _sizes(stable.images[0])
     for kind, size in _sizes(plain.images[0]).items():
         growth = after[kind] / size - 1
-        yield f"{kind}, {size:,} bytes, grows by {growth:.2%}; at most 1%", growth <= 0.01
+        yield (grown := Figure(f"Growth of {kind}, %", 100 * growth, high=1))
+        rows.append(
+            [f"Growth of {kind}", "≤ 1%", grown.mark(f"{growth:.2%} of {size / 1e6:.1f} MB")]
+        )
+    yield Table(["With the option", "Target", "Measured"], rows)
+
+
+def measure() -> Results:
+    stable = _series(builds.with_layout("lab", None), "with the option")
+    plain = _series(build_kernel("lab"), "without the option")
+    yield from _stability(stable, plain)
+    yield from _coverage_and_growth(stable, plain)

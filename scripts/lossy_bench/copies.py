@@ -3,11 +3,13 @@
 import hashlib
 import random
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 
+from figures import runs
+from figures.pages import Table
+from figures.parts import Figure, Results
+
 from lossy_bench import network
-from lossy_bench.figure import Figure
 from lossy_bench.network import SERVER
 from mountain import programs
 from mountain.errors import MountainError
@@ -70,18 +72,29 @@ done
 wait
 """
 
-# Each way's server, its client, and its target in Mbit/s.
+_CURL = "curl -qsS --noproxy '*' -o copy"
+
+# Each way's title, its server, its client, and its target in Mbit/s.
 WAYS = {
-    "ftp": (_FTP_SERVER, f"curl -qsS --noproxy '*' -o copy ftp://{SERVER}/file", 60),
-    "scp": (_SSH_SERVER, f"scp -F /run/ssh_config {SERVER}:/run/lab/file copy", None),
-    "parallel-ssh": (_SSH_SERVER, _PARALLEL, 40),
-    "relay": (_RELAY, f"curl -qsS --noproxy '*' -o copy http://{SERVER}:8080/file", None),
+    "ftp": ("FTP", _FTP_SERVER, f"{_CURL} ftp://{SERVER}/file", 60),
+    "scp": ("`scp`", _SSH_SERVER, f"scp -F /run/ssh_config {SERVER}:/run/lab/file copy", None),
+    "parallel-ssh": ("Eight `ssh` connections", _SSH_SERVER, _PARALLEL, 40),
+    "relay": ("HTTP from CUBIC, relayed", _RELAY, f"{_CURL} http://{SERVER}:8080/file", None),
 }
 
 
-def measure(machine: Machine, way: str) -> Iterator[Figure]:
+def measure(way: str, machine: Machine, repeats: int) -> Results:
+    """One run, which is long enough."""
+    title, server, client, target = WAYS[way]
+    rate = runs.kept(_copy_mbit)(machine, server, client)
+    figure = Figure(f"1 GB by {way}, checksums equal: Mbit/s", rate, target)
+    row = [title, f"≥ {target}" if target else "", figure.mark(f"{rate:.1f}")]
+    yield Table(["Program", "Target", "Mbit/s"], [row])
+    yield figure
+
+
+def _copy_mbit(machine: Machine, server: str, client: str) -> float:
     programs.require(_PACKAGES)
-    server, client, target = WAYS[way]
     with tempfile.TemporaryDirectory(prefix="mountain-") as name:
         work = Path(name)
         draw = random.Random(1)
@@ -99,9 +112,9 @@ def measure(machine: Machine, way: str) -> Iterator[Figure]:
             work,
         )
         if _checksum(work / "file") != _checksum(work / "copy"):
-            raise MountainError(f"{way}: the copy's checksum differs")
+            raise MountainError("the copy's checksum differs")
         began, ended = map(float, (work / "times").read_text().split())
-    yield Figure(f"1 GB by {way}, checksums equal: Mbit/s", MEGABYTES * 8 / (ended - began), target)
+    return MEGABYTES * 8 / (ended - began)
 
 
 def _checksum(path: Path) -> bytes:

@@ -5,6 +5,14 @@ from collections.abc import Sequence
 from mountain.lab import catalog, plan
 
 SERVER = "10.0.2.2"
+TITLES = {
+    "lossy": "`lossy`",
+    "cubic": "CUBIC",
+    "hybla": "Hybla",
+    "veno": "Veno",
+    "bbr": "BBRv1",
+    "bbr3": "`bbr3`",
+}
 
 
 def script(spec: str, control: str, settings: Sequence[str] = ()) -> str:

@@ -5,48 +5,74 @@ import shlex
 import statistics
 import sys
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from figures import runs
+from figures.pages import Table
+from figures.parts import Figure, Results
 
 from lossy_bench import guest, network
-from lossy_bench.figure import Figure
 from mountain.lab.vm import Machine
 
+_CONTROLS = ("lossy", "cubic", "hybla", "veno", "bbr", "bbr3")
 
-def exchanges(machine: Machine, repeats: int) -> Iterator[Figure]:
+
+def exchanges(machine: Machine, repeats: int) -> Results:
     def percentiles(control: str) -> list[float]:
-        runs = [_client(machine, "lossy", control, "exchange") for _ in range(repeats)]
-        return [float(np.median(np.percentile(runs, rank, axis=1))) for rank in (50, 99)]
+        seen = _clients(machine, repeats, "lossy", control, "exchange")
+        return [float(np.median(np.percentile(seen, rank, axis=1))) for rank in (50, 99)]
 
-    stock = percentiles("cubic")
-    for control in ("cubic", "hybla", "veno", "bbr", "bbr3", "lossy"):
-        p50, p99 = stock if control == "cubic" else percentiles(control)
-        limit = stock[1] / 2 if control == "lossy" else None
+    times = {control: percentiles(control) for control in _CONTROLS}
+    medians, tails = ["Median, s"], ["p99, s"]
+    for control, (p50, p99) in times.items():
+        limit = times["cubic"][1] / 2 if control == "lossy" else None
         yield Figure(f"request and response, {control}: median, s", p50)
-        yield Figure(f"request and response, {control}: p99, s", p99, high=limit)
+        yield (tail := Figure(f"request and response, {control}: p99, s", p99, high=limit))
+        medians.append(f"{p50:.2f}")
+        tails.append(tail.mark(f"{p99:.1f}"))
+    yield Table(["Both ends", *(network.TITLES[control] for control in times)], [medians, tails])
 
 
-def memory(machine: Machine, repeats: int) -> Iterator[Figure]:
-    runs = [_client(machine, "lossy-far", "lossy", "memory") for _ in range(repeats)]
+def memory(machine: Machine, repeats: int) -> Results:
+    seen = _clients(machine, repeats, "lossy-far", "lossy", "memory")
+    rows = []
     for end in ("sender", "receiver"):
-        peak = statistics.median(run[end] for run in runs)
-        yield Figure(f"lossy-far: peak memory of the {end}, MB", peak / 1e6)
+        peak = statistics.median(run[end] for run in seen) / 1e6
+        yield Figure(f"lossy-far: peak memory of the {end}, MB", peak)
+        rows.append([f"Peak memory of the {end}, MB", "", f"{peak:.0f}"])
+    yield _table(rows)
 
 
-def outage(machine: Machine, repeats: int) -> Iterator[Figure]:
-    runs = [_client(machine, "lossy-harm:outage", "lossy", "outage") for _ in range(repeats)]
+def outage(machine: Machine, repeats: int) -> Results:
+    seen = _clients(machine, repeats, "lossy-harm:outage", "lossy", "outage")
     # No sender can know of an outage for an RTT, and each goes on sending its window.
-    first = statistics.median(run["packets"][0] for run in runs)
-    yield Figure("outage: packets in the first second", first)
-    most = max(max(run["packets"][1:]) for run in runs)
-    yield Figure("outage: most packets in any later second", most, high=5)
-    later = statistics.median(sum(run["packets"][1:]) for run in runs)
-    yield Figure("outage: packets in all later seconds", later)
-    resumed_s = statistics.median(run["resumed_s"] for run in runs)
-    yield Figure("outage: seconds from its end to the next MB", resumed_s, high=guest.OUTAGE_S)
+    first = statistics.median(run["packets"][0] for run in seen)
+    most = max(max(run["packets"][1:]) for run in seen)
+    later = statistics.median(sum(run["packets"][1:]) for run in seen)
+    resumed_s = statistics.median(run["resumed_s"] for run in seen)
+    figures = [
+        Figure("outage: packets in the first second", first),
+        Figure("outage: most packets in any later second", most, high=5),
+        Figure("outage: packets in all later seconds", later),
+        Figure("outage: seconds from its end to the next MB", resumed_s, high=guest.OUTAGE_S),
+    ]
+    yield _table(
+        [
+            ["O" + f.name[1:], f"≤ {f.high}" if f.high else "", f.mark(f"{round(f.value, 1):g}")]
+            for f in figures
+        ]
+    )
+    yield from figures
+
+
+def _table(rows: list[list[str]]) -> Table:
+    return Table(["One connection", "Target", "Measured"], rows)
+
+
+def _clients(machine: Machine, repeats: int, *how: str) -> list[Any]:
+    return [runs.kept(_client, repeat)(machine, *how) for repeat in range(1, repeats + 1)]
 
 
 def _client(machine: Machine, spec: str, control: str, client: str) -> Any:

@@ -1,0 +1,1 @@
+"""What the scripts/bench-* share: measure part by part, and write each into its page."""
