@@ -60,7 +60,7 @@ def _users_tree(lab: Kernel) -> Iterator[Path]:
                 shutil.copytree(lab.source_dir, copy, symlinks=True, copy_function=os.link)
             manifest = build.source_dir.with_name("manifest.json")
             manifest.write_bytes(msgspec.json.encode(mirror.scan(tree)))
-            builds.copy_objects(Kbuild(lab.source_dir, lab.build_dir, FLAVOURS["lab"]), build)
+            build.start_from(Kbuild(lab.source_dir, lab.build_dir, FLAVOURS["lab"]))
         _git(tree, "init", "-q")
         _git(tree, "add", "--force", *changes.PADDED)
         _git(tree, "commit", "-qm", "Start")

@@ -93,5 +93,5 @@ class Scratch:
 def scratch(finished: Kbuild) -> Iterator[Scratch]:
     with tempfile.TemporaryDirectory(prefix="mountain-") as folder:
         copy = replace(finished, build_dir=Path(folder, "out"))
-        builds.copy_objects(finished, copy)
+        copy.start_from(finished)
         yield Scratch(copy, finished.build_dir)
