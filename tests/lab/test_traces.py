@@ -32,6 +32,22 @@ def test_a_table_reads_the_same_however_it_is_saved(tmp_path, text):
     assert load(tmp_path, text).steps == [(1, 10), (1, 2.5)]
 
 
+@pytest.mark.parametrize(
+    ("header", "step"),
+    [
+        ("time,bitrate", (1000, 1)),
+        ("time (msec),Bit rate (Mbit/s)", (1, 1)),
+        ("time_us,bitrate_kbps", (0.001, 0.001)),
+        ("Time [µs],bits_per_second", (0.001, 1e-6)),
+        ("minutes,megabits", (60_000, 1)),
+        ("time (min),Gbits/sec", (60_000, 1000)),
+        ("timestamp,Mibit/s", (1000, 1.048576)),
+    ],
+)
+def test_a_header_gives_the_units(tmp_path, header, step):
+    assert load(tmp_path, f"{header}\n0,1\n1000,2\n").steps[0] == pytest.approx(step)
+
+
 def test_a_recording_loses_its_gaps_and_a_schedule_keeps_them(tmp_path):
     moments = ["00:00", "00:01", "00:02", "05:00", "05:00", "05:01"]
     recording = "".join(f"2024-01-01 10:{moment},1\n" for moment in moments)
@@ -58,6 +74,8 @@ def test_the_rate_column_can_be_named(tmp_path):
         ("t,r\n0,1\n1,2,5\n", "line 3: expected 2 columns"),
         ("t,a,b\n0,1,2\n1,3,4\n", "trace_column"),
         ("t,MB/s\n0,1\n1,2\n", "in bytes"),
+        ("t,MBytes/sec\n0,1\n1,2\n", "in bytes"),
+        ("t,rate_KiB\n0,1\n1,2\n", "in bytes"),
         ("t,r\n0,0\n1,0\n", "above zero"),
         ("t,r\n", "two rows"),
     ],

@@ -18,7 +18,8 @@ CHANCE_BYTES = 1500
 # A step this many times longer than the usual one is a pause in the recording.
 GAP_STEPS = 10
 MIN_STEP_S = 0.0009
-_UNITS_MBIT = {"gb": 1e3, "mb": 1.0, "kb": 1e-3, "b": 1e-6}
+_UNITS_MBIT = {"g": 1e3, "m": 1.0, "k": 1e-3, None: 1e-6}
+_UNITS_S = {r"ms(ecs?)?|millis\w*": 1e-3, r"[uµμ]s(ecs?)?|micros\w*": 1e-6, r"min(ute)?s?": 60.0}
 
 
 @dataclass(frozen=True)
@@ -129,11 +130,7 @@ def _read_table(lines: list[tuple[int, str]], column: str | None, side: str) -> 
             f"(found: {', '.join(header)[:200]})"
         )
     index = matches[0]
-    if re.search(r"byte|[kKMG]?B(/s|ps)", header[index]):
-        raise ValueError(f"the column {header[index]!r} is in bytes; give the rate in Mbit/s")
-    unit = re.search(r"([gmk]?b)(?:its?|ps|/s)", names[index])
-    to_mbit = _UNITS_MBIT[unit[1]] if unit else 1
-    to_s = 1e-3 if re.search(r"(?<![a-z])(ms|millis\w*)(?![a-z])", names[clock]) else 1
+    to_mbit, to_s = _rate_unit(header[index]), _time_unit(names[clock])
 
     # Dated rows are a recording, perhaps several joined; a schedule in seconds means its gaps.
     recording = any(re.match(r"\d{4}-", cell) for _, row in rows[:1] for cell in row)
@@ -158,6 +155,22 @@ def _read_table(lines: list[tuple[int, str]], column: str | None, side: str) -> 
     if recording:
         lengths_s = [s if MIN_STEP_S <= s <= GAP_STEPS * usual_s else usual_s for s in lengths_s]
     return Rates(list(zip([*lengths_s, usual_s], rates, strict=True)))
+
+
+def _rate_unit(title: str) -> float:
+    """In Mbit/s, which a column without a unit is taken to be in."""
+    if re.search(r"(?i:byte)|B(/s|ps)|[kKMG]i?B(?![A-Za-z])", title):
+        raise ValueError(f"the column {title!r} is in bytes; give the rate in Mbit/s")
+    unit = re.search(r"(?:([gmk])(?:iga|ega|ilo|(i))?)?b(?:it(?![ _-]?rate)|ps|/s)", title.lower())
+    if not unit:
+        return 1
+    return 1024.0 ** " kmg".index(unit[1]) / 1e6 if unit[2] else _UNITS_MBIT[unit[1]]
+
+
+def _time_unit(name: str) -> float:
+    words = re.findall(r"[^\W\d_]+", name)
+    units = (s for unit, s in _UNITS_S.items() if any(re.fullmatch(unit, word) for word in words))
+    return next(units, 1)
 
 
 def _number(text: str) -> float:
