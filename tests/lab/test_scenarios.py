@@ -58,6 +58,11 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
         (SMALL + '[host."a b"]\nside = "home"', "`host`"),
         (SMALL + '[host.client.sysctl]\n"net.x;reboot" = 1', "sysctl"),
         (SMALL + '[variant.a]\nlike = "b"', "no variant 'b'"),
+        (SMALL + '[variant]\na.like = "b"\nb.like = "a"', "in a circle"),
+        (SMALL.replace("count = 2", 'protocol="udp", rate_mbit=8, interval_ms=100'), "not 100000"),
+        (SMALL + '[[expect]]\narm="a"\nabove="a"\nmetric="lost"\nmax=0', "another arm"),
+        (SMALL.replace("= 10\n", f"= {'9' * 5000}\n"), "digits"),
+        ("a = " + "[" * 5000, "recursion"),
         (SMALL.encode("utf-16"), "UTF-8"),
         ("#" * (catalog.MAX_FILE_BYTES + 1), "at most 1 MiB"),
     ],
@@ -82,6 +87,30 @@ def test_variants_settings_and_mirror_are_laid_over_the_file(tmp_path):
     scenario = load(tmp_path, text, ":fast", settings=["link.rtt_ms=30"])
     assert (scenario.link.down.rate_mbit, scenario.link.up.rate_mbit) == (9, None)
     assert (scenario.link.rtt_ms, scenario.flow[0].direction) == (30, "down")
+
+
+def test_like_follows_a_chain_of_variants(tmp_path):
+    text = SMALL + '[variant]\nc.like = "b"\nb = { like = "a", link.ip = 6 }\na.link.rtt_ms = 7'
+    link = load(tmp_path, text, ":c").link
+    assert (link.rtt_ms, link.ip) == (7, 6)
+
+
+def test_a_setting_may_be_a_bare_word_and_replaces_its_alternative(tmp_path):
+    settings = ["link.up.qdisc=cake", "link.nat=true", "link.up.buffer_bytes=9000"]
+    link = load(tmp_path, SMALL, settings=[*settings, "link.up.trace=synthetic"]).link
+    assert (link.up.qdisc, link.nat, link.up.trace) == ("cake", True, "synthetic")
+    assert (link.up.buffer_bytes, link.up.buffer_ms, link.up.rate_mbit) == (9000, None, None)
+
+
+def test_a_bad_setting_is_not_blamed_on_the_file_alone(tmp_path):
+    with pytest.raises(MountainError, match=r"with --set: .* unknown field `rtt_ms`"):
+        load(tmp_path, SMALL, settings=["rtt_ms=3"])
+
+
+def test_a_stock_host_keeps_a_control_that_its_sysctls_name(tmp_path):
+    text = SMALL + '[host.server.sysctl]\n"net.ipv4.tcp_congestion_control" = "reno"'
+    script = plan.network_only(load(tmp_path, text))
+    assert "tcp_congestion_control = reno on server" in script
 
 
 def test_repeating_changes_become_a_schedule():

@@ -1,6 +1,8 @@
 """Find scenarios by name or path, and read them with their variants."""
 
 import difflib
+import functools
+import re
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,6 +20,8 @@ SHIPPED = Path(__file__).parents[1] / "scenarios"
 MAX_FILE_BYTES = 1 << 20
 
 Table = dict[str, Any]
+# Two ways to say one thing: laid over a file, either replaces the other.
+_ALTERNATIVES = ({"buffer_bytes", "buffer_ms"}, {"rate_mbit", "trace"})
 
 
 def shipped() -> list[str]:
@@ -57,17 +61,7 @@ def load(spec: str, *, settings: Sequence[str] = (), seed: int = 1) -> dict[str,
     if ":" in spec and not Path(spec).is_file():
         name, variant = spec.rsplit(":", 1)
     path = _locate(name)
-    base = _read(path)
-    variants = base.pop("variant", {})
-    if not isinstance(variants, dict) or not all(isinstance(v, dict) for v in variants.values()):
-        raise MountainError(f"{path}: a variant is a table such as [variant.NAME]")
-    tables = {"": base}
-    for key, table in variants.items():
-        like = table.get("like")
-        if like is not None and (not isinstance(like, str) or like not in variants):
-            raise MountainError(f"{path}, variant {key}: there is no variant {like!r} to be like")
-        tables[key] = _merge(_merge(base, variants.get(like, {})), table)
-        tables[key].pop("like", None)
+    tables = _variants(path)
     if path == SHIPPED / "sweep.toml":
         tables = sweep.expand(tables, seed)
         variant = variant or "all"
@@ -80,10 +74,32 @@ def load(spec: str, *, settings: Sequence[str] = (), seed: int = 1) -> dict[str,
     scenarios = {}
     for key, table in tables.items():
         for setting in settings:
-            table = _merge(table, _parse(setting, f"--set {setting}"))
+            table = _merge(table, _setting(setting))
         where = f"{path}, variant {key}" if key else str(path)
+        where += ", with --set" if settings else ""
         scenarios[f"{path.stem}:{key}".rstrip(":")] = _convert(table, path.parent, where)
     return scenarios
+
+
+def _variants(path: Path) -> dict[str, Table]:
+    """The file under the name "", and each variant laid over it."""
+    base = _read(path)
+    variants = base.pop("variant", {})
+    if not isinstance(variants, dict) or not all(isinstance(v, dict) for v in variants.values()):
+        raise MountainError(f"{path}: a variant is a table such as [variant.NAME]")
+    tables = {"": base}
+    for key in variants:
+        line = [key]
+        while (like := variants[line[-1]].get("like")) is not None:
+            where = f"{path}, variant {line[-1]}"
+            if not isinstance(like, str) or like not in variants:
+                raise MountainError(f"{where}: there is no variant {like!r} to be like")
+            if like in line:
+                raise MountainError(f"{where}: like = {like!r} goes in a circle")
+            line.append(like)
+        tables[key] = functools.reduce(_merge, (variants[name] for name in reversed(line)), base)
+        tables[key].pop("like", None)
+    return tables
 
 
 def _with_trace(scenario: Scenario, trace: Path) -> Scenario:
@@ -120,13 +136,20 @@ def _read(path: Path) -> Table:
 def _parse(text: str, where: str) -> Table:
     try:
         return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise MountainError(f"{where}: {error}") from error
+
+
+def _setting(text: str) -> Table:
+    """The shell takes the quotes off `key="word"`, so a bare word is text."""
+    bare = re.fullmatch(r"([^=\n]+)=\s*(?!(?:true|false|inf|nan)\Z)([A-Za-z][\w-]*)", text)
+    return _parse(f'{bare[1]}="{bare[2]}"' if bare else text, f"--set {text}")
 
 
 def _merge(base: Table, over: Table) -> Table:
     """Tables merge key by key; anything else, lists too, is replaced."""
-    merged = dict(base)
+    replaced = {key for keys in _ALTERNATIVES if keys & over.keys() for key in keys - over.keys()}
+    merged = {key: value for key, value in base.items() if key not in replaced}
     for key, value in over.items():
         both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
         merged[key] = _merge(base[key], value) if both_tables else value

@@ -23,6 +23,7 @@ _FAR_SIDE = {"up": "internet", "down": "home"}
 MAC = "02:00:00:00:00:01"
 # What makes a host stock. A kernel that lacks one of these is stock in that respect already.
 _MOUNTAIN_SWITCHES = ("net.mountain.rx_brake",)
+_CONTROL = "net.ipv4.tcp_congestion_control"
 
 
 class Network:
@@ -105,8 +106,10 @@ class Network:
 
     def _host(self, name: str, host: Host, devices: list[str], *, stock: bool) -> list[str]:
         settings = dict(host.sysctl)
-        if control := host.congestion_control or (stock and "cubic"):
-            settings["net.ipv4.tcp_congestion_control"] = control
+        if host.congestion_control:
+            settings[_CONTROL] = host.congestion_control
+        elif stock:
+            settings.setdefault(_CONTROL, "cubic")
         qdisc: str = host.qdisc
         if shaper := host.shaper:
             qdisc = f"tbf rate {round(shaper.rate_mbit * 1e6)}bit burst {shaper.burst_bytes}"

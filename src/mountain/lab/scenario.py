@@ -17,6 +17,7 @@ Interval = Annotated[float, Meta(ge=0.01, le=MAX_DURATION_S * 1000)]
 Mbit = Annotated[float, Meta(ge=0.01, le=100_000)]
 Bytes = Annotated[int, Meta(ge=1514, le=2**30)]
 Side = Literal["up", "down"]
+Sysctls = dict[Annotated[str, Meta(pattern=r"^net(\.[\w-]+)+\Z")], str | int]
 SIDES: tuple[Side, Side] = ("up", "down")
 
 
@@ -107,7 +108,7 @@ class Host(_Table, kw_only=True):
     congestion_control: Name | None = None
     qdisc: Literal["fq", "fq_codel", "pfifo_fast", "noqueue"] = "fq"
     shaper: Shaper | None = None
-    sysctl: dict[Annotated[str, Meta(pattern=r"^net(\.[\w-]+)+\Z")], str | int] = {}
+    sysctl: Sysctls = {}
 
 
 class _Ends(_Table, kw_only=True):
@@ -138,8 +139,9 @@ class Flow(_Ends, kw_only=True):
         if self.protocol == "udp":
             if not (self.rate_mbit or self.interval_ms):
                 raise ValueError("a UDP flow needs rate_mbit or interval_ms")
-            if (self.size_bytes or 0) > 65_000:
-                raise ValueError("a UDP packet holds at most 65000 bytes")
+            size = self.size_bytes or (self.rate_mbit or 0) * (self.interval_ms or 0) * 125
+            if size > 65_000:
+                raise ValueError(f"a UDP packet holds at most 65000 bytes, not {size:.0f}")
             if self.reconnect or self.read_mbit or self.window_clamp_bytes:
                 raise ValueError("reconnect, read_mbit and window_clamp_bytes are for TCP")
         elif not (self.size_bytes or self.rate_mbit) and (self.interval_ms or self.reconnect):
@@ -204,6 +206,8 @@ class Expectation(_Table, kw_only=True):
     def __post_init__(self) -> None:
         if self.min is None and self.max is None:
             raise ValueError("a threshold needs min or max")
+        if self.above is not None and self.above in (self.arm, self.relative_to):
+            raise ValueError("above must name another arm than arm and relative_to")
         if self.metric.startswith("calls_share") != bool(self.path):
             raise ValueError("calls_share and calls_share_swing need a path, and no other metric")
 
@@ -212,7 +216,7 @@ class Arm(_Table, kw_only=True):
     """What sets an arm apart: the client's settings, and the bottleneck's qdisc."""
 
     congestion_control: Name | None = None
-    sysctl: dict[Annotated[str, Meta(pattern=r"^net(\.[\w-]+)+\Z")], str | int] = {}
+    sysctl: Sysctls = {}
     server_congestion_control: Name | None = None
     stock: bool = False
     bottleneck_qdisc: Literal["fq_codel", "cake"] | None = None
