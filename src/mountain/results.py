@@ -6,6 +6,7 @@ raise FORMAT and migrate in `load_trial`.
 """
 
 import re
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,6 +15,7 @@ import msgspec
 from mountain.errors import MountainError
 
 FORMAT = 1
+SUFFIX = ".trial.json"
 
 
 class Probe(msgspec.Struct, kw_only=True):
@@ -90,8 +92,18 @@ class _Header(msgspec.Struct):
     format: int
 
 
+def new_run() -> Path:
+    """The folder for a run that is given none."""
+    return Path("runs", datetime.now().strftime("%Y%m%d-%H%M%S"))
+
+
+def trial_paths(run: Path) -> list[Path]:
+    """Without hidden files, such as the ._ twins that macOS adds to a folder that it copies."""
+    return sorted(run.glob(f"[!.]*{SUFFIX}"))
+
+
 def trial_path(run: Path, scenario: str, arm: str, repeat: int) -> Path:
-    return run / (re.sub(r"[^\w.+=-]", "_", f"{scenario}.{arm}.{repeat}") + ".trial.json")
+    return run / (re.sub(r"[^\w.+=-]|^\.", "_", f"{scenario}.{arm}.{repeat}") + SUFFIX)
 
 
 def save_trial(run: Path, trial: Trial) -> Path:
@@ -113,13 +125,13 @@ def load_trial(path: Path) -> Trial:
                 f"{path}: result format {version} is unknown here; upgrade mountain to read it"
             )
         return msgspec.json.decode(data, type=Trial)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, RecursionError) as error:
         raise MountainError(f"{path}: not a whole Mountain result ({error})") from error
 
 
 def load_run(run: Path) -> list[Trial]:
     """The folder's trials, in the order in which they were started."""
-    trials = [load_trial(path) for path in sorted(run.glob("*.trial.json"))]
+    trials = [load_trial(path) for path in trial_paths(run)]
     if not trials:
-        raise MountainError(f"{run}: no results (*.trial.json) in this folder")
+        raise MountainError(f"{run}: no results (*{SUFFIX}) in this folder")
     return sorted(trials, key=lambda trial: trial.started)

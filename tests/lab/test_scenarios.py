@@ -1,9 +1,7 @@
 import pytest
-from click.testing import CliRunner
 
-from mountain.cli import cli
 from mountain.errors import MountainError
-from mountain.lab import arms, catalog, plan
+from mountain.lab import arms, catalog, expect, plan
 from mountain.lab.network import Network
 from mountain.lab.timeline import timelines
 
@@ -27,8 +25,7 @@ def load(tmp_path, text, variant="", **options):
 def test_every_shipped_variant_can_be_planned_for_every_arm(name, tmp_path):
     for scenario in catalog.load(f"{name}:all").values():
         assert scenario.description
-        named = {a for e in scenario.expect for a in (e.arm, e.above, e.relative_to) if a}
-        assert named <= set(scenario.arms), "a threshold that no default run would check"
+        assert not list(expect.caveats(scenario, scenario.arms))
         for arm in (arms.resolve(scenario, each) for each in scenario.arms):
             applied = arms.apply(scenario, arm)
             streams = plan.streams(applied, 1)
@@ -76,10 +73,12 @@ def test_a_mistake_gets_one_line_with_the_file_and_the_cause(tmp_path, text, cau
     assert "\n" not in str(error.value)
 
 
-def test_a_misspelt_name_is_refused_before_any_build():
-    result = CliRunner().invoke(cli, ["lab", "run", "dorp"])
-    assert result.exit_code == 1
-    assert "did you mean drop?" in result.output
+@pytest.mark.parametrize("name", catalog.shipped())
+def test_every_built_in_arm_fits_every_shipped_scenario(name):
+    for scenario in catalog.load(name).values():
+        for arm in arms.BUILT_IN.values():
+            up = arms.apply(scenario, arm).link.up
+            assert up.qdisc == ((up.shaped and arm.bottleneck_qdisc) or scenario.link.up.qdisc)
 
 
 def test_variants_settings_and_mirror_are_laid_over_the_file(tmp_path):

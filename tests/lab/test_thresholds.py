@@ -64,6 +64,13 @@ def test_nothing_measured_is_a_miss(metric):
     assert (check.values, check.passed) == ({"a": None}, False)
 
 
+@pytest.mark.parametrize("metric", ["lost", "goodput_mbit", "rtt_mean_ms"])
+@pytest.mark.parametrize("window", [{"from_s": 9}, {"from_s": 3, "until_s": 1}])
+def test_an_empty_window_is_a_miss(metric, window):
+    (check,) = checks([trial(flows=[flow([1] * 4)])], metric=metric, max=1e9, **window)
+    assert (check.values, check.passed) == ({"a": None}, False)
+
+
 def test_queueing_delay_follows_a_changed_route():
     change = [{"at_s": 2, "rtt_ms": 80}]
     (check,) = checks([trial(delays=[23, 23, 83, 83])], change, metric="queue_p99_ms", max=5)

@@ -100,7 +100,7 @@ def test_a_run_gets_tables_that_fit_and_a_page_that_stands_alone(report, run):
 
 def test_present_run_keeps_json_apart_from_the_path(tmp_path, make_trial, capsys):
     save_trial(tmp_path, make_trial("dead", 0, [None] * 3))
-    assert present_run(tmp_path, as_json=True) == tmp_path / "report.html"
+    present_run(tmp_path, as_json=True)
     printed = capsys.readouterr()
     assert json.loads(printed.out)["inputs"][0]["latency"]["mean_ms"] is None
     assert printed.err == f"Report: {tmp_path / 'report.html'}\n"
@@ -177,6 +177,14 @@ def test_a_damaged_trial_is_named(report, tmp_path, make_trial):
     trial.probes[0].sent_s.pop()
     save_trial(tmp_path, trial)
     assert "trial 1 of wan, cubic: probe ping" in report(tmp_path).stderr
+
+
+def test_hidden_files_are_no_trials_and_a_bottomless_one_is_named(report, tmp_path, make_trial):
+    saved = save_trial(tmp_path, make_trial("cubic", 0, [1, 2], scenario=".mine"))
+    saved.with_name(f"._{saved.name}").write_bytes(b"\0\5\26\7")
+    assert report(tmp_path, "--scenario", ".mine").exit_code == 0
+    saved.write_text('{"x":' + "[" * 100_000)
+    assert "not a whole Mountain result" in report(tmp_path).stderr
 
 
 def test_brake_state_follows_the_gain():

@@ -33,12 +33,12 @@ def earlier_targets(folder: Path, plan: Plan) -> list[targets.Target] | None:
     """The targets with which the run in this folder began, or None if it is a new one."""
     path = folder / MANIFEST
     if not path.exists():
-        if any(folder.glob("*.trial.json")):
+        if results.trial_paths(folder):
             raise MountainError(f"{folder} holds other results; choose another --out")
         return None
     try:
         saved = msgspec.json.decode(path.read_bytes(), type=_Manifest)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, RecursionError) as error:
         raise MountainError(f"{path} is damaged ({error}); choose another --out") from error
     if saved != _manifest(plan, saved.addresses):
         raise MountainError(

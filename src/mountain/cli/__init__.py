@@ -1,5 +1,6 @@
 """The `mountain` command. Modules here parse arguments and print; the work is done elsewhere."""
 
+import difflib
 import signal
 import sys
 from importlib import import_module
@@ -26,6 +27,15 @@ class _Commands(click.Group):
             return None
         command: click.Command = import_module(f"{__name__}.{cmd_name}").command
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        # click would suggest only among commands that are already imported.
+        close = difflib.get_close_matches(args[0], self.list_commands(ctx), 1)
+        if close and close != args[:1] and not ctx.resilient_parsing:
+            ctx.fail(f"No such command {args[0]!r}. Did you mean {close[0]!r}?")
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> object:
         try:

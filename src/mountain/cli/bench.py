@@ -1,7 +1,6 @@
 import contextlib
 import json
 import shlex
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -52,7 +51,9 @@ _ONLY_FOR = {
     show_default=True,
     help="Seconds of load in a step.",
 )
-@click.option("--streams", type=click.IntRange(1, 128), default=4, show_default=True)
+@click.option(
+    "--streams", type=click.IntRange(1, 128), default=4, show_default=True, help="iperf3 streams."
+)
 @click.option(
     "--interval",
     "interval_ms",
@@ -104,6 +105,7 @@ def command(
     if mode != "ping" and interval_ms > _LONGEST_LOADED_INTERVAL_MS:
         raise click.UsageError(f"under load, --interval is at most {_LONGEST_LOADED_INTERVAL_MS}")
 
+    from mountain import results
     from mountain.bench import command as user_command
     from mountain.bench import plan
     from mountain.bench.request import Request
@@ -122,7 +124,7 @@ def command(
     if dry_run:
         _preview(planned, as_json=as_json)
         return
-    out = out or Path("runs", datetime.now().strftime("%Y%m%d-%H%M%S"))
+    out = out or results.new_run()
     _run(planned, out)
     if no_report:
         click.echo(json.dumps({"run": str(out)}) if as_json else printable(f"Results: {out}"))
@@ -207,12 +209,13 @@ def _preview(plan: "Plan", *, as_json: bool) -> None:
 
 def _run(plan: "Plan", out: Path) -> None:
     from mountain.bench import run
+    from mountain.results import trial_paths
 
-    saved = len(list(out.glob("*.trial.json")))
+    saved = trial_paths(out)
     try:
         run.run(plan, out, _say)
     except (MountainError, KeyboardInterrupt) as error:
-        if len(list(out.glob("*.trial.json"))) > saved:
+        if trial_paths(out) != saved:
             _say(f"To resume, repeat the command with --out {shlex.quote(str(out))}")
         if isinstance(error, MountainError):  # which may quote a server or a command
             raise MountainError(printable(str(error))) from error

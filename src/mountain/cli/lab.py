@@ -4,7 +4,6 @@ import shlex
 import sys
 import tempfile
 from collections.abc import Callable
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,7 +26,7 @@ def command() -> None:
 
 
 def _kernel_options(function: Callable[..., None]) -> Callable[..., None]:
-    for option in (
+    options = (
         click.option(
             "--flavour",
             type=click.Choice(list(FLAVOURS)),
@@ -49,7 +48,8 @@ def _kernel_options(function: Callable[..., None]) -> Callable[..., None]:
             help="Boot this image instead of building one.",
         ),
         click.option("--boot", multiple=True, metavar="ARG", help="A kernel argument; repeatable."),
-    ):
+    )
+    for option in reversed(options):
         function = option(function)
     return function
 
@@ -103,13 +103,20 @@ def list_(as_json: bool) -> None:
     "--arm",
     "arms",
     multiple=True,
-    help="A congestion control, or mountain, stock, cake, no-rx-brake or idle; repeatable.  "
-    "[default: the scenario's]",
+    metavar="NAME",
+    help="A congestion control, one of the scenario's arms, or mountain, stock, cake, no-rx-brake, "
+    "hashing, lossy-both or idle; repeatable, the baseline first.  [default: the scenario's]",
 )
-@click.option("--repeat", type=click.IntRange(1, 1000), default=3, show_default=True)
-@click.option("--seed", type=int, default=1, show_default=True)
 @click.option(
-    "--set", "settings", multiple=True, metavar="KEY=VALUE", help="Override a scenario's key."
+    "--repeat", type=click.IntRange(1, 1000), default=3, show_default=True, help="Runs per arm."
+)
+@click.option("--seed", type=int, default=1, show_default=True, help="The first run's seed.")
+@click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Override a scenario's key, as in link.rtt_ms=80; repeatable.",
 )
 @click.option(
     "--trace",
@@ -154,14 +161,18 @@ def run_(
 
         lab_nat.run(click.get_current_context())
 
+    from mountain import results
     from mountain.cli import lab_output
     from mountain.lab import catalog, expect, run
 
     scenarios = catalog.select(specs, settings=settings, traces=traces, seed=seed)
     todo = run.jobs(scenarios, arms, repeat, seed)
+    caveats = (text for s in scenarios.values() for text in expect.caveats(s, arms or s.arms))
+    for text in dict.fromkeys(caveats):
+        click.echo(f"Note: {text}", err=True)
     run.require_programs(todo, ARCHITECTURES[kernel["arch"]])
     machine = _machine(**kernel)
-    folder = out or Path("runs", datetime.now().strftime("%Y%m%d-%H%M%S"))
+    folder = out or results.new_run()
     with lab_output.progress(todo, folder) as on_progress:
         trials = run.run(todo, machine, folder, parallel=jobs, on_progress=on_progress)
     checks = [c for name, s in scenarios.items() for c in expect.check(name, s, trials)]
@@ -172,8 +183,10 @@ def run_(
 
 @command.command("shell", context_settings={"allow_interspersed_args": False})
 @click.argument("words", metavar="[COMMAND]...", nargs=-1, type=click.UNPROCESSED)
-@click.option("--scenario", "spec", help="Build this scenario's network first.")
-@click.option("--cpus", type=click.IntRange(1, 4), default=1, show_default=True)
+@click.option("--scenario", "spec", metavar="NAME", help="Build this scenario's network first.")
+@click.option(
+    "--cpus", type=click.IntRange(1, 4), default=1, show_default=True, help="CPUs of a QEMU guest."
+)
 @click.option(
     "--virtual-time", is_flag=True, help="Skip idle time; timeouts then pass while you type."
 )

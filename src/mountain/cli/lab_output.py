@@ -40,7 +40,7 @@ def progress(todo: Sequence[Job], folder: Path) -> Iterator[Callable[[Job, float
 
 def present(folder: Path, trials: list[Trial], checks: list[Check], *, as_json: bool) -> None:
     inputs = inputs_of(trials)
-    report = summary.summarize(inputs, baseline=trials[0].arm)
+    report = summary.summarize(inputs)
     page = folder / runs.PAGE
     if as_json:
         page.write_text(html(tables.sections(report), inputs), encoding="utf-8")

@@ -1,7 +1,9 @@
 """Arms: the things that a run compares."""
 
+import msgspec
 from msgspec.structs import replace
 
+from mountain.errors import MountainError
 from mountain.lab.scenario import SIDES, Arm, Link, Scenario
 
 BUILT_IN = {
@@ -17,7 +19,15 @@ BUILT_IN = {
 
 def resolve(scenario: Scenario, name: str) -> Arm:
     """The scenario's own arm of that name, a built-in one, or else a congestion control."""
-    return scenario.arm.get(name) or BUILT_IN.get(name) or Arm(congestion_control=name)
+    if arm := scenario.arm.get(name) or BUILT_IN.get(name):
+        return arm
+    try:
+        return msgspec.convert({"congestion_control": name}, Arm)
+    except msgspec.ValidationError as error:
+        known = ", ".join(BUILT_IN | scenario.arm)
+        raise MountainError(
+            f"no arm {name!r}; give each --arm one congestion control, or one of {known}"
+        ) from error
 
 
 def apply(scenario: Scenario, arm: Arm) -> Scenario:
@@ -45,8 +55,10 @@ def apply(scenario: Scenario, arm: Arm) -> Scenario:
 
 
 def _with_qdisc(link: Link, arm: Arm) -> Link:
+    if arm.bottleneck_qdisc == "fq_codel" and (link.up.trace or link.down.trace):
+        raise MountainError('an arm with bottleneck_qdisc = "fq_codel" cannot replay a trace')
     shaped = {
-        side: replace(link.direction(side), qdisc=arm.bottleneck_qdisc)
+        side: replace(link.direction(side), qdisc=arm.bottleneck_qdisc, limit_packets=None)
         for side in SIDES
         if arm.bottleneck_qdisc and link.direction(side).shaped
     }

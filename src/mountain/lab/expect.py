@@ -10,13 +10,14 @@ import numpy as np
 
 from mountain import results
 from mountain.lab import calls
-from mountain.lab.scenario import Expectation, Scenario
+from mountain.lab.scenario import MAX_DURATION_S, Expectation, Scenario
 from mountain.lab.timeline import FRAME_BYTES, timelines
 from mountain.report.stats import goodput_mbit, latency, received_bytes
 
 _PAYLOAD_BYTES = {4: 1448, 6: 1428}
 _RECOVERED_SHARE = 0.9
 _RECOVERY_WINDOW_S = 0.2
+_OF_THE_WHOLE_TRIAL = ("retransmits", "sent_mbit", "transfer_s", "recovery_s")
 
 
 class Check(msgspec.Struct, kw_only=True):
@@ -29,6 +30,26 @@ class Check(msgspec.Struct, kw_only=True):
     passed: bool
 
 
+def _arms(wanted: Expectation) -> set[str]:
+    return {arm for arm in (wanted.arm, wanted.above, wanted.relative_to) if arm}
+
+
+def caveats(scenario: Scenario, arms: Sequence[str]) -> Iterator[str]:
+    """Where a run of these arms will not check what the scenario's thresholds seem to say."""
+    names = {flow.label for flow in scenario.flow}
+    names |= {each.name for each in scenario.probe} | {each.name for each in scenario.calls}
+    for wanted in scenario.expect:
+        if missing := _arms(wanted) - set(arms):
+            for arm in sorted(missing):
+                yield f"thresholds that name the arm {arm} are not checked, since it does not run"
+            continue
+        if wanted.of and wanted.of not in names:
+            yield f"a threshold is of {wanted.of}, but no flow, probe or calls have that name"
+        windowed = wanted.from_s or wanted.until_s != MAX_DURATION_S
+        if windowed and wanted.metric in _OF_THE_WHOLE_TRIAL:
+            yield f"{wanted.metric} is of the whole trial, whatever from_s and until_s say"
+
+
 def check(name: str, scenario: Scenario, trials: Sequence[results.Trial]) -> Iterator[Check]:
     """Each threshold whose arms were all run. A metric with no samples fails."""
     by_arm: dict[str, list[results.Trial]] = {}
@@ -37,7 +58,7 @@ def check(name: str, scenario: Scenario, trials: Sequence[results.Trial]) -> Ite
             by_arm.setdefault(trial.arm, []).append(trial)
 
     for wanted in scenario.expect:
-        named = {arm for arm in (wanted.arm, wanted.above, wanted.relative_to) if arm}
+        named = _arms(wanted)
         if named - by_arm.keys():
             continue
         medians = {
@@ -71,7 +92,8 @@ def measure(trial: results.Trial, scenario: Scenario, wanted: Expectation) -> fl
         if probe is None:
             return math.nan
         if wanted.metric == "lost":
-            return latency(probe, *window).lost
+            counted = latency(probe, *window)
+            return counted.lost if counted.sent else math.nan
         kind, statistic = wanted.metric.split("_", 1)
         if kind == "queue":
             probe = _less_base(probe, trial, scenario)
@@ -79,7 +101,7 @@ def measure(trial: results.Trial, scenario: Scenario, wanted: Expectation) -> fl
         return math.nan if value is None else value
 
     flows = [f for f in trial.flows if (f.name == wanted.of if wanted.of else not f.cross_traffic)]
-    if not flows:
+    if not any(max(f.start_s, wanted.from_s) < min(f.end_s, wanted.until_s) for f in flows):
         return math.nan
     rates = [goodput_mbit([flow], *window) for flow in flows]
     match wanted.metric:

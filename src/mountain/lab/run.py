@@ -42,7 +42,10 @@ def jobs(
 ) -> list[Job]:
     """Every trial of a run, repeat by repeat, so that a run cut short still compares its arms."""
     for scenario in scenarios.values():
-        timelines(scenario, seed)  # a bad trace should not wait for a kernel to be built
+        # A bad trace or arm should not wait for a kernel to be built.
+        timelines(scenario, seed)
+        for arm in chosen_arms or scenario.arms:
+            arms.apply(scenario, arms.resolve(scenario, arm))
     return [
         Job(name, scenario, arm, repeat, seed + repeat - 1)
         for repeat in range(1, repeats + 1)
@@ -83,6 +86,7 @@ def run(
     done = {job: trial for job in todo if (trial := _earlier(job, settings[job], folder))}
     for job in done:
         on_progress(job, 1)
+    folder.mkdir(parents=True, exist_ok=True)  # fail now, not after the first trial
     stop = threading.Event()
 
     def run_one(job: Job) -> results.Trial:
@@ -138,11 +142,11 @@ def measure(
     on_progress: Callable[[float], None] = lambda fraction: None,
 ) -> results.Trial:
     """One trial, in the folder `work`. `prelude` is shell to run just before its traffic."""
+    started = datetime.now(UTC).isoformat()  # first: a later report orders the arms by it
     arm = arms.resolve(job.scenario, job.arm)
     scenario = arms.apply(job.scenario, arm)
     link = timelines(scenario, job.seed)
     streams = plan.streams(scenario, job.seed)
-    started = datetime.now(UTC).isoformat()
     shutil.copy(tools.agent(machine.arch), work / "agent")
     script = plan.write(
         work, scenario, link, streams, stock_client=arm.stock, seed=job.seed, prelude=prelude

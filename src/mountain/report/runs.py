@@ -1,4 +1,4 @@
-"""Report a folder of trials, as the lab and the bench do when they finish."""
+"""Report a folder of trials, as the bench does when it finishes."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from mountain.results import load_run
 PAGE = "report.html"
 
 
-def present_run(run: Path, *, as_json: bool = False, baseline: str | None = None) -> Path:
+def present_run(run: Path, *, as_json: bool = False, baseline: str | None = None) -> None:
     """Print the run's tables or JSON, write its page, and end with the page's path.
 
     Beside JSON the path goes to standard error, so that standard output stays one document.
@@ -19,4 +19,3 @@ def present_run(run: Path, *, as_json: bool = False, baseline: str | None = None
     inputs = inputs_of(load_run(run))
     report = summarize(inputs, baseline=baseline)
     present(report, inputs, "json" if as_json else "table", [run / PAGE])
-    return run / PAGE

@@ -9,13 +9,13 @@ from mountain.report.model import Input
 from mountain.report.readers import read_log
 from mountain.report.text import printable
 from mountain.report.trials import inputs_of
-from mountain.results import load_run, load_trial
+from mountain.results import SUFFIX, load_run, load_trial
 
 
 def load(paths: Sequence[Path]) -> list[Input]:
     """Run folders, single trials and logs, named so that no two of a scenario are alike."""
     found: list[tuple[Path, Input]] = []
-    trials = [path for path in paths if path.name.endswith(".trial.json")]
+    trials = [path for path in paths if path.name.endswith(SUFFIX)]
     for path in paths:
         if path.is_dir():
             found += [(path, each) for each in inputs_of(load_run(path))]
