@@ -8,6 +8,19 @@ from mountain.cli import cli
 from mountain.report.readers import read_log
 from mountain.results import Flow, Probe, Trial
 
+# How the logarithm of the path's delay moves, from the first probe of all to the last.
+DRIFTS = {
+    "none": lambda rng, t: 0 * t,
+    "line": lambda rng, t: rng.uniform(-0.6, 0.6) * t,
+    "wave": lambda rng, t: 0.3 * np.sin(2 * np.pi * (rng.uniform(0.3, 1.5) * t + rng.random())),
+    "walk": lambda rng, t: np.cumsum(rng.normal(0, 0.4 / np.sqrt(len(t)), len(t))),
+}
+
+
+@pytest.fixture(params=DRIFTS)
+def drift(request):
+    return DRIFTS[request.param]
+
 
 @pytest.fixture
 def save(tmp_path):

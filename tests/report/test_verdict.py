@@ -8,19 +8,12 @@ from mountain.report.model import Delays, Input, Measurement, Transfer
 from mountain.report.verdict import compare
 
 PROBES = 500
-# How the logarithm of the path's delay moves, from the first probe of all to the last.
-DRIFTS = {
-    "none": lambda rng, t: 0 * t,
-    "line": lambda rng, t: rng.uniform(-0.6, 0.6) * t,
-    "wave": lambda rng, t: 0.3 * np.sin(2 * np.pi * (rng.uniform(0.3, 1.5) * t + rng.random())),
-    "walk": lambda rng, t: np.cumsum(rng.normal(0, 0.4 / np.sqrt(len(t)), len(t))),
-}
 
 
-def simulate(seed, order, drift="none", source="bench", delay=1.0, rate=1.0):
+def simulate(seed, order, drift=lambda rng, t: 0 * t, source="bench", delay=1.0, rate=1.0):
     """Runs in this order on one path, with correlated probes. B's figures are scaled."""
     rng = np.random.default_rng(seed)
-    path = DRIFTS[drift](rng, np.linspace(0, 1, PROBES * len(order))).reshape(len(order), -1)
+    path = drift(rng, np.linspace(0, 1, PROBES * len(order))).reshape(len(order), -1)
     runs = {"A": [], "B": []}
     for index, arm in enumerate(order):
         luck = rng.normal(0, 0.03, 2) * (len(order) > 2)
@@ -46,7 +39,6 @@ def winners(*arguments, **options):
     return found
 
 
-@pytest.mark.parametrize("drift", DRIFTS)
 @pytest.mark.parametrize(
     ("order", "source"), [("ABA" * 2, "bench"), ("ABA" * 3, "bench"), ("AB", "ping")]
 )
@@ -66,6 +58,7 @@ def test_equal_lab_arms_rarely_have_a_winner():
         ("AB" * 3, "none", "lab"),
         ("AB", "none", "ping"),
     ],
+    indirect=["drift"],
 )
 def test_a_real_difference_is_found(order, drift, source):
     assert winners(order, drift, source, delay=0.5).count("B") >= 90
@@ -74,14 +67,14 @@ def test_a_real_difference_is_found(order, drift, source):
     assert "A" not in smaller
 
 
-def test_the_interval_holds_the_true_effect():
-    mean = simulate(1, "ABA" * 3, "line", delay=0.6).effects[0]
+@pytest.mark.parametrize("drift", ["line"], indirect=True)
+def test_the_interval_holds_the_true_effect(drift):
+    mean = simulate(1, "ABA" * 3, drift, delay=0.6).effects[0]
     assert -55 < mean.change.low < -40 < mean.change.high < -25
 
 
-def test_drift_shows_as_drift(monkeypatch):
-    monkeypatch.setitem(DRIFTS, "line", lambda rng, t: 0.5 * t)
-    comparison = simulate(1, "ABA" * 3, "line")
+def test_drift_shows_as_drift():
+    comparison = simulate(1, "ABA" * 3, lambda rng, t: 0.5 * t)
     drift = comparison.effects[0].drift
     assert comparison.outcome == "inconclusive"
     assert drift.low < 100 * np.expm1(0.5 * 8 / 9) < drift.high

@@ -14,9 +14,9 @@ from rig import (
     forget_routes,
     ip,
     prefer,
+    send,
     serve,
     sysctl,
-    tapped,
 )
 
 TUNNELS = range(100, 140)
@@ -41,12 +41,8 @@ def tunnel(n, *, at_server):
 
 
 def where(flows):
-    list(tapped())
-    for flow in flows:
-        flow.send()
-    time.sleep(0.3)
     paths = defaultdict(str)
-    for path, protocol, _, rest in tapped():
+    for path, protocol, _, rest in send(flows, 0.3):
         paths[struct.unpack_from("!I", rest)[0] if protocol == ESP else "bare"] += str(path)
     assert not paths["bare"]
     answered = [flow.socket.recv(10) for flow in flows]

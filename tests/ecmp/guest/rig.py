@@ -154,14 +154,19 @@ def open_flows(each, kinds=("tcp", "udp", "sendto"), host=2):
     return flows
 
 
-def where(flows):
-    """Send on each flow. For each, the paths that it took, as digits."""
+def send(flows, wait_s):
+    """Send on each flow, and tap what leaves from now until `wait_s` have passed."""
     list(tapped())
     for flow in flows:
         flow.send()
-    time.sleep(0.15)
+    time.sleep(wait_s)
+    return tapped()
+
+
+def where(flows):
+    """Send on each flow. For each, the paths that it took, as digits."""
     seen = defaultdict(set)
-    for path, protocol, _, rest in tapped():
+    for path, protocol, _, rest in send(flows, 0.15):
         seen[protocol, struct.unpack_from("!H", rest)[0]].add(str(path))
     return ["".join(sorted(seen[flow.key])) for flow in flows]
 

@@ -10,6 +10,7 @@ import msgspec
 
 from mountain.lab import tools
 from mountain.lab.receive import wire
+from mountain.lab.samples import read_counters
 from mountain.lab.vm import Machine
 
 # Mountain's other defaults would change the cost of a packet too.
@@ -99,11 +100,9 @@ def measure(
     with tempfile.TemporaryDirectory(prefix="mountain-") as name:
         work = Path(name)
         shutil.copy(tools.program("receive", machine.arch), work / "receive")
-        (work / "counters").touch()
         machine.run("\n".join(script), work)
         samples = {
             run: msgspec.json.decode((work / f"{number}.json").read_bytes(), type=Sample)
             for number, run in enumerate(runs)
         }
-        counted = map(str.split, (work / "counters").read_text().splitlines())
-        return Trial(samples, {counter: int(value) for counter, value in counted})
+        return Trial(samples, read_counters(work / "counters"))

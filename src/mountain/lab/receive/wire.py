@@ -6,6 +6,7 @@ from mountain.lab.vm import Machine
 
 HOST, PEER = "10.9.0.1", "10.9.0.2"
 _MACS = ("52:54:00:00:09:01", "52:54:00:00:09:02")
+_LAP_US = 20
 
 # Without its last three options, virtio transmits outside virtual time.
 NICS = {
@@ -18,13 +19,12 @@ NICS = {
 class Flood:
     """UDP at a steady rate, which costs the guest nothing to send.
 
-    The wire has a loop in it, so a packet sent once comes round every `lap_us`, in both
+    The wire has a loop in it, so a packet sent once comes round every _LAP_US, in both
     directions of the loop. It never stops, and whatever else is sent joins it.
     """
 
     payload: int
     seeds: int
-    lap_us: int = 20
 
     @property
     def task(self) -> str:
@@ -47,7 +47,7 @@ def attach(machine: Machine, nic: str, flood: Flood | None = None) -> Machine:
         arguments += ["-netdev", "hubport,id=open,hubid=0"]
         # One buffer alone would refill itself while it empties, and QEMU would never return.
         for name in ("first", "second"):
-            arguments += ["-object", f"filter-buffer,id={name},netdev=out,interval={flood.lap_us}"]
+            arguments += ["-object", f"filter-buffer,id={name},netdev=out,interval={_LAP_US}"]
         # QEMU's e1000e would take the flood in at the peer too. This buffer is not emptied
         # for an hour, and drops what it has no room for.
         deaf = "filter-buffer,id=deaf,netdev=end1,queue=tx,interval=3600000000"

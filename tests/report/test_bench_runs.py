@@ -17,18 +17,12 @@ from mountain.results import Flow, Probe, Trial
 REQUEST = Request(mode="iperf3", targets=("server",))
 STEPS = schedule.steps(REQUEST, [Arm("A"), Arm("B")])
 PROBES = 200
-DRIFTS = {
-    "none": lambda rng, t: 0 * t,
-    "line": lambda rng, t: rng.uniform(-0.6, 0.6) * t,
-    "wave": lambda rng, t: 0.3 * np.sin(2 * np.pi * (rng.uniform(0.3, 1.5) * t + rng.random())),
-    "walk": lambda rng, t: np.cumsum(rng.normal(0, 0.4 / np.sqrt(len(t)), len(t))),
-}
 
 
-def simulate(seed, drift="none", loaded_ms=(60, 60)):
+def simulate(seed, drift=lambda rng, t: 0 * t, loaded_ms=(60, 60)):
     rng = np.random.default_rng(seed)
     ends_s = np.cumsum([schedule.seconds(step, REQUEST) + 1 for step in STEPS])
-    path = DRIFTS[drift](rng, ends_s / ends_s[-1])
+    path = drift(rng, ends_s / ends_s[-1])
     trials = []
     for step, end_s, level in zip(STEPS, ends_s, path, strict=True):
         seconds = schedule.seconds(step, REQUEST)
@@ -69,15 +63,15 @@ def test_the_order_is_aba_three_times():
     assert [step.phase for step in STEPS] == ["idle", "upload", "download"] * 9
 
 
-@pytest.mark.parametrize("drift", DRIFTS)
 def test_equal_arms_rarely_have_a_winner_in_any_phase(drift):
     false = sum(any(winners(simulate(seed, drift))) for seed in range(100))
-    print(f"{drift}: {false} of 100 runs have a winner")
+    print(f"{false} of 100 runs have a winner")
     assert false <= 5
 
 
-def test_a_gain_is_found_beside_drift():
-    assert winners(simulate(1, "line", (60, 30))) == [None, "B", "B"]
+@pytest.mark.parametrize("drift", ["line"], indirect=True)
+def test_a_gain_is_found_beside_drift(drift):
+    assert winners(simulate(1, drift, (60, 30))) == [None, "B", "B"]
 
 
 def test_a_link_is_unloaded_only_if_no_arm_saw_a_queue():
