@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mountain.build.kbuild import Kbuild
-from mountain.layout import builds
 from mountain.layout.symbols import Image, binutil
 
 # From the start of the link to its end, with the section that each function goes to.
