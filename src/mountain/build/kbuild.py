@@ -26,7 +26,7 @@ _PROGRAMS = {
     "git": "git",
 }
 _HEADERS = {"stdio.h": "libc6-dev", "gelf.h": "libelf-dev"}
-# For bindeb-pkg, and for what distributions configure: BTF, signing and compression.
+# For bindeb-pkg, and for what distributions configure: BTF, symbol versions, signing, compression.
 _PACKAGING_PROGRAMS = {
     "dpkg-buildpackage": "dpkg-dev",
     "dh_builddeb": "debhelper",
@@ -34,7 +34,7 @@ _PACKAGING_PROGRAMS = {
     "xz": "xz-utils",
     **{name: name for name in ("cpio", "openssl", "pahole", "rsync", "zstd")},
 }
-_PACKAGING_HEADERS = {"openssl/bio.h": "libssl-dev"}
+_PACKAGING_HEADERS = {"openssl/bio.h": "libssl-dev", "elfutils/libdw.h": "libdw-dev"}
 _OPTION = re.compile(r"^(?:(CONFIG_\w+)=(.*?)|# (CONFIG_\w+) is not set)\s*$", re.MULTILINE)
 _COMPILED = re.compile(r"  (CC|AS) ")
 

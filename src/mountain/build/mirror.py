@@ -9,7 +9,9 @@ from pathlib import Path
 
 import msgspec
 
-from mountain.build import cache, transaction
+from mountain import paths
+from mountain.build import cache, kbuild, process, transaction
+from mountain.errors import MountainError
 
 # A file's size and ctime. Unlike mtime, no tool can put ctime back after an edit.
 Listing = dict[str, tuple[int, int]]
@@ -19,6 +21,8 @@ _UNKNOWN = (-1, -1)
 
 
 def scan(tree: Path) -> Listing:
+    if paths.cache_dir().resolve().is_relative_to(tree.resolve()):
+        raise MountainError(f"the cache is inside {tree}; set MOUNTAIN_CACHE_DIR")
     listing: Listing = {}
 
     def visit(folder: str, prefix: str) -> None:
@@ -64,6 +68,14 @@ def update(
         advance()
     transaction.commit(copy, overlay)
     save(after)
+
+
+def clean(tree: Path, copy: Path) -> None:
+    """kbuild will not build beside a tree that has been built in."""
+    if (tree / ".config").exists() or (tree / "include/config").is_dir():
+        process.run(
+            "cleaning the copy", ["make", "mrproper"], copy, environment=kbuild.environment()
+        )
 
 
 def _copy(origin: Path, destination: Path) -> None:

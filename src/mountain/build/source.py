@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from mountain import paths, programs
-from mountain.build import cache, kbuild, mirror, patching, process, progress, series, transaction
+from mountain import programs
+from mountain.build import cache, mirror, patching, process, progress, series, transaction
 from mountain.errors import MountainError
 
 _DECOMPRESSORS = {
@@ -22,8 +22,6 @@ class Source:
         self._listing: mirror.Listing | None = None
         if self.origin.is_dir():
             series.series_for(series.linux_version(origin))
-            if paths.cache_dir().resolve().is_relative_to(self.origin):
-                raise MountainError(f"the cache is inside {origin}; set MOUNTAIN_CACHE_DIR")
             self._listing = mirror.scan(self.origin)
             self.key = cache.digest(self.origin)
         else:
@@ -67,14 +65,7 @@ class Source:
             self.tree.mkdir()
         with progress.step(f"Copying {self.origin.name}", total) as advance:
             mirror.update(self.origin, listing, overlay, self.tree, advance)
-        if ".config" in listing or (self.origin / "include/config").is_dir():
-            # kbuild will not build beside a tree that has been built in.
-            process.run(
-                "cleaning the copy",
-                ["make", "mrproper"],
-                self.tree,
-                environment=kbuild.environment(),
-            )
+        mirror.clean(self.origin, self.tree)
 
     def _unpack(self) -> None:
         programs.require({"tar": "tar", **_DECOMPRESSORS.get(self.origin.suffix, {})})

@@ -1,7 +1,6 @@
 """Run trials, a guest on each core, and save each as it finishes."""
 
 import functools
-import hashlib
 import os
 import shutil
 import tempfile
@@ -80,8 +79,7 @@ def run(
         ) and not all(link.up.shaped or link.down.shaped or link.rtt_ms for link in links)
         if machine.user_mode and (job.scenario.cpu_load or unshaped):
             raise MountainError(f"{job.name} is limited by the CPU, which only QEMU's lab counts")
-    kernel = (machine.image, *images.modules_of(machine.image).values())
-    image_hash = hashlib.sha256(b"".join(path.read_bytes() for path in kernel)).hexdigest()
+    image_hash = images.sha256(machine.image)
     settings = {job: _settings(job, machine, image_hash) for job in todo}
     done = {job: trial for job in todo if (trial := _earlier(job, settings[job], folder))}
     for job in done:

@@ -4,7 +4,6 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from mountain import paths
 from mountain.build import Kernel, build_kernel, cache, images, kbuild, mirror, process, progress
 from mountain.build.flavours import find_flavour
 from mountain.build.series import linux_version
@@ -56,20 +55,15 @@ def as_it_stands(tree: Path) -> Kernel:
     linux_version(tree)
     kbuild.require_tools()
     kbuild.require_plain_cache()
-    if paths.cache_dir().resolve().is_relative_to(tree.resolve()):
-        raise MountainError(f"the cache is inside {tree}; set MOUNTAIN_CACHE_DIR")
-    build = build_of(tree)
+    listing, build = mirror.scan(tree), build_of(tree)
     with cache.locked():
         cache.claim(build.source_dir.parent, f"{tree.resolve()}, unpatched")
         cache.claim(build.build_dir.parent, f"nat, from {tree.resolve()}")
-        listing = mirror.scan(tree)
         build.source_dir.mkdir(exist_ok=True)
         with progress.step(f"Copying {tree.resolve().name}") as advance:
             mirror.update(tree, listing, {}, build.source_dir, advance)
         try:
-            if ".config" in listing or (tree / "include/config").is_dir():
-                clean = ["make", "mrproper"]
-                process.run("cleaning", clean, build.source_dir, environment=kbuild.environment())
+            mirror.clean(tree, build.source_dir)
             _configure(build, {path: state for path, state in listing.items() if "Kconfig" in path})
             build.compile("Compiling the nat kernel")
         except MountainError as error:
