@@ -1,11 +1,12 @@
 # Every target sets up what it needs: Debian packages, then a Python environment in .venv.
 
 BIN := .venv/bin
-SHELL_SCRIPTS = .ci/run $(wildcard src/mountain/lab/guest/*.sh tests/*/*/*.sh) \
+SHELL_SCRIPTS = .ci/run $(wildcard src/mountain/lab/guest/*.sh tests/*/*.sh tests/*/*/*.sh) \
 	$(shell grep -rlE '^.!.*[/ ](ba|da)?sh$$' packaging scripts src tests --exclude='*.py' --exclude='*.pyc')
 PYTHON := src tests scripts
 # Thresholds are for medians of three runs, which make bench takes.
 DEMO := $(BIN)/mountain lab run --repeat 1 --set 'expect=[]'
+ON_EACH_SERIES := each_series or (kernel and not full)
 
 .NOTPARALLEL:
 .PHONY: help demo test test-full bench lint setup setup-dev
@@ -28,7 +29,7 @@ test-full: lint
 	@scripts/setup --full
 	@export PYTHONPATH="$(CURDIR)/scripts"; status=0; \
 	MOUNTAIN_TEST_QEMU=1 $(BIN)/pytest -p resume_tests || status=$$?; \
-	[ $$status = 2 ] || MOUNTAIN_SERIES=7.3 $(BIN)/pytest -p resume_tests -m "kernel and not full" || status=$$?; \
+	[ $$status = 2 ] || MOUNTAIN_SERIES=7.3 $(BIN)/pytest -p resume_tests -m "$(ON_EACH_SERIES)" || status=$$?; \
 	exit $$status
 
 bench:

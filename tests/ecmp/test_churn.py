@@ -8,7 +8,7 @@ import pytest
 
 from mountain.lab import samples
 
-pytestmark = [pytest.mark.kernel, pytest.mark.full]
+pytestmark = [pytest.mark.kernel, pytest.mark.full, pytest.mark.each_series]
 
 SCAN = """
 mount -t debugfs none /sys/kernel/debug

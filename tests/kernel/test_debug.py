@@ -11,7 +11,7 @@ from mountain.build import build_kernel, kbuild
 from mountain.lab import samples
 from mountain.lab.vm import GuestError
 
-pytestmark = [pytest.mark.kernel, pytest.mark.full]
+pytestmark = [pytest.mark.kernel, pytest.mark.full, pytest.mark.each_series]
 
 FILES = Path(__file__).parent / "torture"
 SECONDS = 600

@@ -11,7 +11,7 @@ from mountain.lab.vm import Machine
 from mountain.layout import nat
 from mountain.report.stats import goodput_mbit
 
-pytestmark = [pytest.mark.kernel, pytest.mark.full]
+pytestmark = [pytest.mark.kernel, pytest.mark.full, pytest.mark.each_series]
 
 
 def stock_and_off(flavour):

@@ -6,7 +6,7 @@ import pytest
 
 from mountain.lab.receive import churn, wire
 
-pytestmark = [pytest.mark.kernel, pytest.mark.full]
+pytestmark = [pytest.mark.kernel, pytest.mark.full, pytest.mark.each_series]
 
 
 @pytest.mark.parametrize("nic", wire.NICS)
