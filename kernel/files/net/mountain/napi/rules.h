@@ -78,11 +78,16 @@ static inline bool has_any_prefix(const char *name, const char * const *prefixes
 	return false;
 }
 
+/* @driver is that of the device's parent: for DPAA, the MAC's and not fsl_dpa. */
 static inline bool driver_can_thread(const char *driver)
 {
 	static const char * const denied[] = {
 		/* A NAPI for each CPU, whose poll uses that CPU's registers or queues. */
-		"mvneta", "mvpp2", "fsl_dpa", "octeon_ethernet",
+		"mvneta", "mvpp2", "fsl_dpaa_mac",
+		/* The ports share a portal for each CPU, which serves one poll at a time. */
+		"fsl_dpaa2_",
+		/* A precaution: its poll takes packets through the state of the core it runs on. */
+		"octeon_ethernet",
 		/* Linux's own tests expect it to start on softirq. */
 		"netdevsim",
 		NULL

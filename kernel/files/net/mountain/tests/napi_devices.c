@@ -152,7 +152,10 @@ static void transmit_completion_stays_on_softirq(struct kunit *test)
 
 static void unsafe_devices_stay_on_softirq(struct kunit *test)
 {
-	static const char * const drivers[] = { NULL, "mvneta", "mvpp2", "fsl_dpaa_mac" };
+	static const char * const drivers[] = {
+		NULL, "mvneta", "mvpp2", "fsl_dpaa_mac", "fsl_dpaa2_eth", "fsl_dpaa2_switch",
+		"octeon_ethernet", "netdevsim"
+	};
 	int i;
 
 	for (i = 0; i < ARRAY_SIZE(drivers); i++) {
