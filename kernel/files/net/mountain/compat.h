@@ -37,7 +37,7 @@ static inline u32 mountain_rto_max(const struct sock *sk)
 #define mountain_select_multipath(res, hash, fl4) ((void)(fl4), fib_select_multipath(res, hash))
 #endif
 
-/* The old name still compiles, but its first use is logged as deprecated. */
+/* The old name still compiles, but from 7.2 on its first use is logged as deprecated. */
 #if MOUNTAIN_SINCE(6, 17)
 #define mountain_unbound_wq	system_dfl_wq
 #else
