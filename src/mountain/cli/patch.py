@@ -49,7 +49,7 @@ def _export(folder: Path, name: str, dry_run: bool, as_json: bool) -> None:
 
 
 def _patch(tree: Path, reverse: bool, dry_run: bool, as_json: bool) -> None:
-    outcome = patching.patch_tree(tree, reverse=reverse, dry_run=dry_run)
+    outcome = patching.patch_tree(tree.absolute(), reverse=reverse, dry_run=dry_run)
     if outcome.warning:
         click.echo(f"Warning: {outcome.warning}", err=True)
     if as_json:
@@ -58,7 +58,7 @@ def _patch(tree: Path, reverse: bool, dry_run: bool, as_json: bool) -> None:
         return
     for name, action in outcome.changes.items():
         click.echo(f"{action:7}{name}")
-    linux = f"Linux {outcome.version} in {tree}"
+    linux = f"Linux {outcome.version} in {tree.absolute()}"
     if not outcome.changes:
         click.echo(f"{linux} {'has no' if reverse else 'already has this'} Mountain.")
     elif dry_run:
