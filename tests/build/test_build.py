@@ -192,7 +192,8 @@ def test_debians_source_is_fetched_once(world, monkeypatch):
     shutil.make_archive(package / "usr/src/linux-source-6.12", "xztar", world.root, "linux")
     monkeypatch.setattr(debian, "INSTALLED", world.root)
 
-    offline = "echo 'E: Unable to locate package'; exit 100"
+    world.wrap(monkeypatch, "apt-cache", "echo 'Candidate: 6.12.1-1'; exit")
+    offline = "echo 'E: Failed to fetch'; exit 100"
     world.wrap(monkeypatch, "apt-get", offline)
     assert "apt-get update" in world.refuse("build")
     world.wrap(monkeypatch, "apt-get", f"exec dpkg-deb --build {package} fake.deb")

@@ -88,6 +88,14 @@ def test_a_mirror_without_debians_signature_is_refused(world, monkeypatch):
     assert [path.name for path in world.cache.glob("download-*/*")] == [".mountain-entry"]
 
 
+def test_a_system_without_updates_gets_the_source_from_beside_its_mirror(world, monkeypatch):
+    world.wrap(monkeypatch, "apt-cache", "exit")
+    mirrors(world, monkeypatch, f"bookworm file:{world.root}/mirror/")
+    monkeypatch.setattr(debian, "INSTALLED", world.root)
+    place = f"file:{world.root}/mirror-security bookworm-security"
+    assert place in world.refuse("build")
+
+
 def test_a_system_without_a_debian_mirror(world, monkeypatch):
     mirrors(world, monkeypatch)
     with pytest.raises(MountainError, match="knows no Debian mirror"), apt.archive(world.root):

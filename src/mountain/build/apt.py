@@ -68,6 +68,8 @@ def archive(
     if not KEYRING.is_file():
         raise MountainError(f"missing {KEYRING}; run: sudo apt-get install debian-archive-keyring")
     own_suite, mirror = _system_mirror()
+    if suite and suite.endswith("-security"):  # an archive of its own, beside the main one
+        mirror = f"{mirror.rstrip('/')}-security"
     with tempfile.TemporaryDirectory(prefix="apt-", dir=scratch) as name:
         found = Archive(suite or own_suite, Path(name).resolve())
         for folder in ("lists/partial", "archives/partial", "none"):

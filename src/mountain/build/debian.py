@@ -14,6 +14,8 @@ from mountain.host.system import System
 INSTALLED = Path("/usr/src")
 # The series that are in neither Debian 12 nor 13 themselves.
 _SUITES = {"7.3": "trixie-backports"}
+# Debian 12 has 6.12 only as an update, and a minimal system has no source for updates.
+_UPDATES = "bookworm-security"
 
 
 def default_series() -> str:
@@ -29,7 +31,7 @@ def series_to_install(running_release: str) -> str:
 
 def tarball(series: str | None = None) -> Path:
     series = known.require(series or default_series())
-    installed = INSTALLED / f"{_package(series)}.tar.xz"
+    installed = _installed(series)
     return installed if installed.is_file() else _fetched(series, _package(series))
 
 
@@ -37,8 +39,8 @@ def newest_tarball(series: str | None = None) -> Path:
     """For a kernel that will be installed, which must not lack fixes that apt knows of."""
     series = known.require(series or default_series())
     installed, candidate = updates.source_versions(System(), series)
-    if series in _SUITES:
-        with apt.archive(Path(tempfile.gettempdir()), _SUITES[series]) as archive:
+    if series in _SUITES or not (candidate or _installed(series).is_file()):
+        with apt.archive(Path(tempfile.gettempdir()), _foreign_suite(series)) as archive:
             candidate = archive.candidate(_package(series))
     if candidate in (None, installed):
         return tarball(series)
@@ -47,6 +49,17 @@ def newest_tarball(series: str | None = None) -> Path:
 
 def _package(series: str) -> str:
     return f"linux-source-{series}"
+
+
+def _installed(series: str) -> Path:
+    return INSTALLED / f"{_package(series)}.tar.xz"
+
+
+def _foreign_suite(series: str) -> str | None:
+    """Where to look for a series, unless the system's own sources have it."""
+    if series in _SUITES:
+        return _SUITES[series]
+    return None if updates.source_versions(System(), series)[1] else _UPDATES
 
 
 def _fetched(series: str, key: str) -> Path:
@@ -68,8 +81,8 @@ def _download(series: str, scratch: Path, destination: Path) -> None:
     scratch.mkdir()
     try:
         with progress.step(f"Downloading {package}"):
-            if series in _SUITES:
-                with apt.archive(scratch, _SUITES[series]) as archive:
+            if suite := _foreign_suite(series):
+                with apt.archive(scratch, suite) as archive:
                     archive.download(package)[0].replace(scratch / "source.deb")
             else:
                 job = f"fetching {package} (run `sudo apt-get update`, or use --source)"
