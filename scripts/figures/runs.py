@@ -36,8 +36,7 @@ def user_mode(image: Path | None = None, series: str | None = None) -> Machine:
 
 
 def folder(machine: Machine, prefix: str = "bench") -> Path:
-    kernel = (machine.image, *images.modules_of(machine.image).values())
-    return RUNS / f"{prefix}-{_key(b''.join(path.read_bytes() for path in kernel))}"
+    return RUNS / f"{prefix}-{images.sha256(machine.image)[:12]}"
 
 
 def is_judged(job: run.Job) -> bool:
@@ -59,7 +58,8 @@ def kept(
 
     def once(machine: Machine, /, *args: P.args, **kwargs: P.kwargs) -> T:
         settings = repr((replace(machine, image=Path()), args, kwargs)).encode()
-        path = folder(machine) / f"{measure.__name__}.{_key(settings)}.{repeat}.msgpack"
+        key = hashlib.sha256(settings).hexdigest()[:12]
+        path = folder(machine) / f"{measure.__name__}.{key}.{repeat}.msgpack"
         click.echo(f"{'Reading' if path.exists() else 'Measuring'} {path}", err=True)
         if not path.exists():
             content = msgspec.msgpack.encode(measure(machine, *args, **kwargs))
@@ -71,7 +71,3 @@ def kept(
         return msgspec.msgpack.decode(path.read_bytes(), type=kind)
 
     return once
-
-
-def _key(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:12]
