@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* With IBT the final link sees only vmlinux.o, so files are put in order as that is made. */
+/* When the final link sees only vmlinux.o, as with IBT, files are ordered as that is made. */
 SECTIONS {
 	.noinstr.text 0 : {
 		INCLUDE include/generated/mountain-noinstr.lds
