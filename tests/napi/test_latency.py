@@ -19,6 +19,11 @@ def test_a_busy_cpu_does_not_delay_ping(machine):
     assert np.mean(mountain) < np.mean(softirq) + 20_000 < np.mean(plain)
 
 
+def test_a_guest_without_traffic_is_seen_to_be_idle(machine):
+    (sample,) = measure(machine, "virtio", "mountain", {"": Run([], 200)}).samples.values()
+    assert sample.idle_ns == pytest.approx(sample.elapsed_ns, rel=0.1)
+
+
 def test_a_flood_shares_the_cpu_and_wastes_none(machine):
     runs = {"hog": Run(["hog"], 50), "wake": Run(["wake"], 100)}
     trial = measure(machine, "virtio", "mountain", runs, wire.SMALL_PACKETS)

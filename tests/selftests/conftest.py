@@ -53,15 +53,15 @@ def suite(kernels):
             cache.remove(partial)
             for folder in FOLDERS:
                 shutil.copytree(stock.source_dir / folder, partial / folder, symlinks=True)
-            compile_programs(partial / NET, (stock.source_dir / NET).parent)
+            compile_programs(stock.source_dir / NET, partial / NET)
             partial.rename(entry / "linux")
     return entry / "linux"
 
 
-def compile_programs(folder, headers):
+def compile_programs(sources, folder):
     for name in PROGRAMS:
-        command = ["gcc", "-O1", "-D_GNU_SOURCE=", f"-I{headers}", "-o", name, f"{name}.c"]
-        subprocess.run(command, cwd=folder, check=True)
+        command = ["gcc", "-O1", "-D_GNU_SOURCE=", "-I..", "-o", folder / name, f"{name}.c"]
+        subprocess.run(command, cwd=sources, check=True)
     for name in BPF_PROGRAMS:
         (source,) = folder.rglob(f"{name}.bpf.c")
         command = ["clang-19", "-O2", "--target=bpf", "-I/usr/include/x86_64-linux-gnu", "-c"]

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from mountain.build import progress
 from mountain.errors import MountainError
 from mountain.lab.vm import Machine
-from mountain.layout import nat
+from mountain.layout.router import require_programs, router
 from mountain.layout.symbols import Function, Image
 
 MAX_BLOCKS = 10_000_000
@@ -67,7 +67,7 @@ def record(
     """Trace one burst of the nat scenario or, on the same router, the shell code `workload`."""
     if _MARK not in image.functions:
         raise MountainError(f"{image.path} is not an x86-64 kernel, so the lab cannot boot it")
-    nat.require_programs()
+    require_programs()
     traced = f"./nat begin\n{workload}\n/run/lab/nat end" if workload else "./nat trace"
     machine = Machine(image.path, boot_arguments=list(boot_arguments), silence_s=_SILENCE_S)
     # The log of one burst is hundreds of megabytes, so it goes through a pipe.
@@ -75,7 +75,7 @@ def record(
     stop = threading.Event()
     with (
         progress.step("Tracing the router"),
-        nat.router(machine) as (machine, script, work),
+        router(machine) as (machine, script, work),
         socket.socket(socket.AF_UNIX) as monitor,
         os.fdopen(reader, "rb", buffering=1 << 16) as log,
         ThreadPoolExecutor(1) as pool,

@@ -27,7 +27,7 @@
 #include "nat.h"
 
 #define MS 1000000LL
-#define TICK (200 * MS) /* as in layout/nat.py */
+#define TICK (200 * MS) /* as in layout/router.py */
 #define EARLY (10 * MS) /* we learn of a tick only once its first packets are through */
 #define WINDOW (60 * MS)
 #define GROUPS 5 /* of 8 packets for each client: 1,000 in a burst */
@@ -64,17 +64,18 @@ static void sleep_to(int64_t ns)
 	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, NULL);
 }
 
+/* Always 0 on a kernel that does not list its idle time, such as Linux 7.3. */
 static int64_t busy_time(void)
 {
 	FILE *timers = fopen("/proc/timer_list", "r");
 	int64_t idle = -1;
 	char line[256];
 
-	while (timers && idle < 0 && fgets(line, sizeof(line), timers))
+	require(timers, "cannot read /proc/timer_list");
+	while (idle < 0 && fgets(line, sizeof(line), timers))
 		sscanf(line, " .idle_sleeptime : %" SCNd64, &idle);
-	require(idle >= 0, "/proc/timer_list shows no idle time");
 	fclose(timers);
-	return now() - idle;
+	return idle < 0 ? 0 : now() - idle;
 }
 
 /* A system call that nothing else makes. The host finds it in the trace. */

@@ -97,7 +97,19 @@ static void add(char *word)
 	must(-1, name);
 }
 
-/* Of all CPUs. /proc/stat has the same figure, but in hundredths of a second. */
+/* In hundredths of a second. On Linux 7.3 it includes the interrupts of an idle CPU. */
+static int64_t rough_idle_time(void)
+{
+	FILE *stat = fopen("/proc/stat", "r");
+	int64_t hundredths;
+
+	must(stat && fscanf(stat, "cpu %*d %*d %*d %" SCNd64, &hundredths) == 1 ? 0 : -1,
+	     "/proc/stat");
+	fclose(stat);
+	return hundredths * 10000000;
+}
+
+/* Of all CPUs. Linux 7.3 no longer lists the exact figure. */
 static int64_t idle_time(void)
 {
 	FILE *timers = fopen("/proc/timer_list", "r");
@@ -109,7 +121,7 @@ static int64_t idle_time(void)
 		if (sscanf(line, " .idle_sleeptime : %" SCNd64, &value) == 1)
 			sum += value;
 	fclose(timers);
-	return sum;
+	return sum ?: rough_idle_time();
 }
 
 static void print_series(const char *name, const struct series *series)
