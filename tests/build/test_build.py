@@ -212,3 +212,9 @@ def test_only_images_long_unused_expire(world):
     world.write("files/net/mountain/brake.c", "int brake = 3;\n")
     build_kernel(source=world.linux)
     assert (old.exists(), used.exists()) == (False, True)
+
+
+def test_a_file_named_error_is_not_given_as_the_cause(world):
+    (world.linux / "net/error.c").touch()
+    (world.linux / "net/tcp.c").write_text("#error broken\n")
+    assert "#error broken" in world.refuse("build", "--source", world.linux)

@@ -15,7 +15,8 @@ from mountain.errors import MountainError
 
 _GRACE_SECONDS = 5
 _DISK_FULL = re.compile(r"No space left on device|Disk quota exceeded")
-_ERROR = re.compile(r"\berror\b|undefined reference|\*\*\*|^E: |^tar: |^xz: ", re.IGNORECASE)
+# Not a file's name, such as error.o.
+_ERROR = re.compile(r"\berror\b(?![./-]\w)|undefined reference|\*\*\*|^(E|tar|xz): ", re.IGNORECASE)
 
 
 def disk_full() -> MountainError:

@@ -7,7 +7,7 @@
 #include "../lossy/timers.h"
 
 /* A bottleneck, a round at a time. All sizes are in packets. */
-struct path {
+struct leg {
 	u32 rtt_us;
 	u32 bdp;
 	u32 buffer;		/* 0: a policer */
@@ -23,14 +23,14 @@ struct flow {
 	u32 sent, carried, worst_queue, events;	/* in the last run() */
 };
 
-static void start(struct flow *flow, const struct path *path)
+static void start(struct flow *flow, const struct leg *path)
 {
 	*flow = (struct flow){ .in_flight = 10 };
 	prandom_seed_state(&flow->random, 1);
 	lossy_init(&flow->model, 0, 10, path->rtt_us);
 }
 
-static void one_round(struct flow *flow, const struct path *path)
+static void one_round(struct flow *flow, const struct leg *path)
 {
 	u32 sent = flow->in_flight, passed = min(sent, path->bdp + path->buffer), i;
 	u32 queue = passed - min(passed, path->bdp);
@@ -60,7 +60,7 @@ static void one_round(struct flow *flow, const struct path *path)
 	flow->worst_queue = max(flow->worst_queue, queue);
 }
 
-static void run(struct flow *flow, const struct path *path, u32 rounds)
+static void run(struct flow *flow, const struct leg *path, u32 rounds)
 {
 	flow->sent = 0;
 	flow->carried = 0;
@@ -71,7 +71,7 @@ static void run(struct flow *flow, const struct path *path, u32 rounds)
 }
 
 /* The totals are those of 100 rounds, so they are in percent of a BDP. */
-static void settle(struct flow *flow, const struct path *path)
+static void settle(struct flow *flow, const struct leg *path)
 {
 	run(flow, path, 80);
 	run(flow, path, 100);
@@ -79,7 +79,7 @@ static void settle(struct flow *flow, const struct path *path)
 
 static void random_loss_does_not_slow_it(struct kunit *test)
 {
-	struct path path = { .rtt_us = 150000, .bdp = 300, .buffer = 900 };
+	struct leg path = { .rtt_us = 150000, .bdp = 300, .buffer = 900 };
 	struct flow flow;
 
 	for (path.loss_percent = 0; path.loss_percent <= 40; path.loss_percent += 10) {
@@ -92,7 +92,7 @@ static void random_loss_does_not_slow_it(struct kunit *test)
 
 static void a_policer_slows_it(struct kunit *test)
 {
-	struct path path = { .rtt_us = 150000, .bdp = 300 };
+	struct leg path = { .rtt_us = 150000, .bdp = 300 };
 	struct flow flow;
 
 	for (path.loss_percent = 0; path.loss_percent <= 20; path.loss_percent += 20) {
@@ -106,7 +106,7 @@ static void a_policer_slows_it(struct kunit *test)
 
 static void it_follows_the_path(struct kunit *test)
 {
-	const struct path paths[] = {
+	const struct leg paths[] = {
 		{ .rtt_us = 100000, .bdp = 400, .buffer = 800 },
 		{ .rtt_us = 100000, .bdp = 100, .buffer = 800 },
 		{ .rtt_us = 300000, .bdp = 300, .buffer = 800 },
@@ -125,8 +125,8 @@ static void it_follows_the_path(struct kunit *test)
 
 static void marks_and_extreme_loss_are_congestion(struct kunit *test)
 {
-	const struct path marking = { .rtt_us = 100000, .bdp = 400, .buffer = 800, .marks = true };
-	const struct path losing = { .rtt_us = 100000, .bdp = 400, .loss_percent = 80 };
+	const struct leg marking = { .rtt_us = 100000, .bdp = 400, .buffer = 800, .marks = true };
+	const struct leg losing = { .rtt_us = 100000, .bdp = 400, .loss_percent = 80 };
 	struct flow flow;
 
 	start(&flow, &marking);
