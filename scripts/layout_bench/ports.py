@@ -81,7 +81,8 @@ def _boot_arm(name: str, build: Kbuild) -> str:
 
 def measure(name: str) -> Results:
     build = _build(name)
-    names, image = hotlist.read(hotlist.shipped()), Image(build.build_dir)
+    image = Image(build.build_dir)
+    names = hotlist.read(hotlist.shipped(image))
     hot = hotlist.listed(image, names)
     placed = [each for each in hot if image.is_placed(each)]
 

@@ -77,7 +77,7 @@ def _sizes(image: Image) -> dict[str, int]:
 
 
 def _stability(stable: Series, plain: Series) -> Results:
-    names = hotlist.read(hotlist.shipped())
+    names = hotlist.read(hotlist.shipped(stable.images[0]))
     plain_moves, moves = (
         [compare.compare(a, b, names, WAY_64K) for a, b in itertools.pairwise(each.images)]
         for each in (plain, stable)
@@ -125,7 +125,7 @@ def _stability(stable: Series, plain: Series) -> Results:
 def _coverage_and_growth(stable: Series, plain: Series) -> Results:
     first = stable.traces[0]
     softirq = trace.record(first.image, ["mountain=off"])
-    listed = hotlist.listed(first.image, hotlist.read(hotlist.shipped()))
+    listed = hotlist.listed(first.image, hotlist.read(hotlist.shipped(first.image)))
     placed = list(filter(first.image.is_placed, listed))
     rows = []
     for mode, each in (("threaded", first), ("`mountain=off`", softirq)):

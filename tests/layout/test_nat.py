@@ -57,7 +57,8 @@ def test_the_clock_and_the_trace_agree_and_the_shipped_list_covers_it(mountain):
     image = Image(build_kernel("lab").image)
     traced = trace.record(image)
     assert traced.instructions().total() / nat.BURST_PACKETS == pytest.approx(timed, rel=0.02)
-    assert hotlist.coverage(traced, hotlist.listed(image, hotlist.read(hotlist.shipped()))) > 0.95
+    listed = hotlist.listed(image, hotlist.read(hotlist.shipped(image)))
+    assert hotlist.coverage(traced, listed) > 0.95
 
 
 @pytest.mark.kernel

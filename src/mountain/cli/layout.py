@@ -38,8 +38,8 @@ def command(
     A and B are each a vmlinux with symbols, or a build folder.
     """
     cache = Geometry.parse(geometry)
-    names = hotlist.read(list_path or hotlist.shipped())
     images = Image(a), Image(b)
+    names = hotlist.read(list_path or hotlist.shipped(images[0]))
     result = compare.compare(*images, names, cache)
     misses = None
     if model:

@@ -19,8 +19,12 @@ _HEADER = """\
 """
 
 
-def shipped() -> Path:
-    return paths.kernel_dir() / "files/net/mountain/layout/hot.list"
+def shipped(image: Image | None = None) -> Path:
+    """Each major version of Linux has one. Of those, the one that names most of `image`."""
+    first = paths.kernel_dir() / "files/net/mountain/layout/hot.list"
+    present = {function.name for function in image.functions.values()} if image else set()
+    lists = (first, *first.parent.glob("hot-*.list"))
+    return max(lists, key=lambda path: len(present.intersection(read(path))))
 
 
 def read(path: Path) -> list[str]:
