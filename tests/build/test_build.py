@@ -216,5 +216,5 @@ def test_only_images_long_unused_expire(world):
 
 def test_a_file_named_error_is_not_given_as_the_cause(world):
     (world.linux / "net/error.c").touch()
-    (world.linux / "net/tcp.c").write_text("#error broken\n")
+    (world.linux / "net/later.c").write_text("#error broken\n")
     assert "#error broken" in world.refuse("build", "--source", world.linux)
