@@ -64,5 +64,6 @@ def compile_programs(sources, folder):
         subprocess.run(command, cwd=sources, check=True)
     for name in BPF_PROGRAMS:
         (source,) = folder.rglob(f"{name}.bpf.c")
-        command = ["clang-19", "-O2", "--target=bpf", "-I/usr/include/x86_64-linux-gnu", "-c"]
+        command = ["clang-19", "-O2", "--target=bpf", "-c"]
+        command += ["-D__x86_64__", "-I/usr/include/x86_64-linux-gnu"]  # for libc's headers
         subprocess.run([*command, source, "-o", source.with_suffix(".o")], check=True)

@@ -34,11 +34,11 @@ GUESTS_AT_ONCE = 8  # most of them are asleep
 ATTEMPTS = 3
 
 PASSED = re.compile(r"\[ OK \]|\[PASS\]|^PASS: |^ok\b(?!.*# SKIP)|\sok\s*$|^exit status 0$")
-MEASURED = re.compile(r"\(\d*\.\d+\)")
+VARYING = re.compile(r"\(\d*\.\d+\)|[\da-f-]{36}(?= for )")  # a measurement, or a UUID
 
 
 def passes(output):
-    lines = (" ".join(MEASURED.sub("", line).split()) for line in output.splitlines())
+    lines = (" ".join(VARYING.sub("", line).split()) for line in output.splitlines())
     return Counter(filter(PASSED.search, lines))
 
 
