@@ -11,6 +11,7 @@ from layout_bench import bisection, ports, stability
 PAGE = pages.DOCS / "layout.md"
 BLOCKS: dict[str, Callable[[], parts.Results]] = {
     "stability": stability.measure,
+    "stability-7.3": partial(stability.measure, "7.3"),
     "bisection": bisection.measure,
     **{name: partial(ports.measure, name) for name in ports.RECIPES},
 }

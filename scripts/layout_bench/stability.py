@@ -12,7 +12,7 @@ from figures.pages import Table
 from figures.parts import Figure, Results, claim
 
 from layout_bench import changes
-from mountain.build import FLAVOURS, Kernel, build_kernel, progress
+from mountain.build import FLAVOURS, Kernel, build_kernel, debian, progress
 from mountain.build.kbuild import Kbuild
 from mountain.errors import MountainError
 from mountain.layout import builds, caches, compare, hotlist, nat, trace
@@ -82,21 +82,11 @@ def _stability(stable: Series, plain: Series) -> Results:
         [compare.compare(a, b, names, WAY_64K) for a, b in itertools.pairwise(each.images)]
         for each in (plain, stable)
     )
-    labels = [
-        f"{changes.padding_size(name):,} bytes in {name} {section}".strip()
-        for name, section in changes.PADDED.items()
-    ] + [f"The {name} driver" for name in changes.DRIVERS]
-    rows = [["None", "", ""]] + [
-        [label, str(without.moved), str(own.moved)]
-        for label, without, own in zip(labels, plain_moves, moves, strict=True)
-    ]
-    for row, *misses in zip(rows, plain.misses, stable.misses, strict=True):
-        row += [f"{each:.2f}" for each in misses]
-    header = ["Change", "Moved, without", "Moved, with", "Misses, without", "Misses, with"]
 
     # Were a change lost on its way into the build, nothing would move either.
     layouts = {tuple(image.functions.values()) for image in stable.images}
-    yield claim("with the option, each build has another layout", len(layouts) == len(rows))
+    wanted = 1 + len(changes.PADDED) + len(changes.DRIVERS)
+    yield claim("with the option, each build has another layout", len(layouts) == wanted)
     yield (moved := Figure("moves of hot functions", sum(each.moved for each in moves), high=0))
     yield (steady := claim("modelled misses vary by under 1%", stable.spread < 0.01))
     usual = statistics.median(plain.misses)
@@ -119,7 +109,6 @@ def _stability(stable: Series, plain: Series) -> Results:
         ["Over ten unrelated changes", "Without the option", "With it"],
         [[a, b, mark(c)] for a, b, c, mark in zip(titles, without, own, marks, strict=True)],
     )
-    yield Table(header, rows)
 
 
 def _coverage_and_growth(stable: Series, plain: Series) -> Results:
@@ -143,8 +132,9 @@ def _coverage_and_growth(stable: Series, plain: Series) -> Results:
     yield Table(["With the option", "Target", "Measured"], rows)
 
 
-def measure() -> Results:
-    stable = _series(builds.with_layout("lab", None), "with the option")
-    plain = _series(build_kernel("lab"), "without the option")
+def measure(series: str | None = None) -> Results:
+    source = debian.tarball(series)
+    stable = _series(builds.with_layout("lab", source), "with the option")
+    plain = _series(build_kernel("lab", source), "without the option")
     yield from _stability(stable, plain)
     yield from _coverage_and_growth(stable, plain)
