@@ -27,9 +27,12 @@ SCRIPTS = [
     *("udpgro_fwd.sh", "big_tcp.sh"),
     *(["tcp_ecmp_failover.sh"] if debian.default_series() != "6.12" else []),
 ]
-# nettest's server says that it is ready before it asks for IP_PKTINFO, so it must not be preempted.
-POLICIES = {"fib_rule_tests.sh": "chrt --fifo 1"}
 NET = "tools/testing/selftests/net"
+# nettest's server says that it is ready before it asks for IP_PKTINFO, so it must not be preempted.
+UNPREEMPTED = """
+printf '#!/bin/sh\\nexec chrt --fifo 1 %s "$@"\\n' "$PWD/nettest" >/run/bin/nettest
+chmod +x /run/bin/nettest
+"""
 PREPARE = (Path(__file__).parent / "prepare.sh").read_text()
 GUESTS_AT_ONCE = 8  # most of them are asleep
 # Cases with a time limit can fail on any kernel when the host is busy.
@@ -90,9 +93,10 @@ class Runner:
         os.sched_setaffinity(0, [cpu := self.cpus.get()])
         folder, _, command = command.rpartition("/")
         script = f"{PREPARE}{settings}\ncd linux/{NET}/{folder}\nexec >/run/lab/output 2>&1\n"
-        script += f"set +e\n{POLICIES.get(command, '')} ./{command} </dev/null\n"
+        if command == "fib_rule_tests.sh":
+            script += UNPREEMPTED
         try:
-            guest.run(f'{script}echo "\nexit status $?"', work)
+            guest.run(f'{script}set +e\n./{command} </dev/null\necho "\nexit status $?"', work)
         finally:
             self.cpus.put(cpu)
         shutil.rmtree(work / "linux")
