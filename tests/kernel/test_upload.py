@@ -14,16 +14,30 @@ FALLING = """
 """
 
 
-def test_both_stages_fire_and_the_queue_stays_short_when_capacity_falls(measure, qemu_machine):
+def test_the_queue_stays_short_when_capacity_falls(measure, qemu_machine):
     vanilla, braked = measure(FALLING, "bbr3vanilla", "bbr3", on=qemu_machine)
     assert braked.counters["bbr3_pacing_cuts"] > 0
-    assert braked.counters["bbr3_cwnd_cuts"] > 0
     assert not any(value for name, value in vanilla.counters.items() if name.startswith("bbr3"))
     assert latency(vanilla.probes[0], 4, 6).median_ms > 150
     assert latency(braked.probes[0], 4, 6).p95_ms < 50
     assert goodput_mbit(braked.flows, 7) > 18
     assert goodput_mbit(braked.flows) > 0.9 * goodput_mbit(vanilla.flows)
     assert braked.counters["bbr3_holding"] == 0, "a closed connection still counts as held"
+
+
+def test_a_steep_fall_cuts_cwnd(measure):
+    """It takes several: a fall that two samples share may be steep in neither."""
+    changes = (f"{{ at_s = {at}, up.rate_mbit = {1 if at % 2 else 8} }}" for at in range(3, 12))
+    trial = measure(
+        f"""
+        duration_s = 12
+        flow = [{{}}]
+        change = [{", ".join(changes)}]
+        link = {{ rtt_ms = 30, up = {{ rate_mbit = 8, buffer_bytes = 300_000 }} }}
+        """,
+        "bbr3",
+    )
+    assert trial.counters["bbr3_cwnd_cuts"] > 0
 
 
 def test_the_brake_lets_go_beside_cubic_and_comes_back(measure):

@@ -130,7 +130,9 @@ def test_ctrl_c_ends_the_guests_keeps_finished_trials_and_the_run_resumes(machin
     run = tmp_path / "run"
     options = ["--arm", "stock", "--repeat", "1", "--jobs", "1", "--out", str(run)]
     short, long = (str(tmp_path / f"{name}.toml") for name in ("short", "long"))
-    with subprocess.Popen(lab(machine, "run", short, long, *options), stderr=subprocess.PIPE) as p:
+    # A shell's background job inherits an ignored SIGINT.
+    command = ["env", "--default-signal=INT", *lab(machine, "run", short, long, *options)]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as p:
         guests = []
         while not guests and p.poll() is None:
             time.sleep(0.2)

@@ -20,7 +20,7 @@ def test_a_busy_cpu_does_not_delay_ping(machine):
 
 
 def test_a_guest_without_traffic_is_seen_to_be_idle(machine):
-    (sample,) = measure(machine, "virtio", "mountain", {"": Run([], 200)}).samples.values()
+    (sample,) = measure(machine, "virtio", "mountain", {"": Run(["wake"], 200)}).samples.values()
     assert sample.idle_ns == pytest.approx(sample.elapsed_ns, rel=0.1)
 
 
