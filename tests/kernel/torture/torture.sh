@@ -31,7 +31,8 @@ add_host() { # name, number
 		link set lo up
 		address add 10.7.0.$2/32 dev lo
 		address add fd07::$2/128 dev lo
-		netns exec $1 $bb sysctl -qw net.ipv4.fib_multipath_hash_policy=1 \
+		netns exec $1 $bb sysctl -qw net.ipv4.tcp_fin_timeout=10 \
+			net.ipv4.fib_multipath_hash_policy=1 \
 			net.ipv6.fib_multipath_hash_policy=1 net.ipv6.conf.default.addr_gen_mode=1
 	END
 }

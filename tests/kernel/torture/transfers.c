@@ -80,6 +80,17 @@ static int new_socket(int side)
 	return fd;
 }
 
+/* If Linux cannot allocate a FIN, it keeps the socket, and its module, with no timer running. */
+static void hang_up(int fd)
+{
+	const int on = 1;
+
+	set(fd, TCP_KEEPIDLE, 10);
+	set(fd, TCP_KEEPINTVL, 5);
+	setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof(on));
+	close(fd);
+}
+
 static bool wait_for(struct pollfd *fds, int count)
 {
 	int ready = poll(fds, count, STALL_MS);
@@ -106,7 +117,7 @@ static int connect_from(int near, const char *to)
 		far = accept(listener, NULL, NULL);
 	close(listener);
 	if (far >= 0 && recv(far, &length, 1, 0) != 1) {
-		close(far);
+		hang_up(far);
 		return -1;
 	}
 	return far;
@@ -183,13 +194,14 @@ static void *work(void *number)
 			whole++;
 		else
 			broken++;
-		close(ends[1].fd);
+		hang_up(ends[1].fd);
 		/* Now and then, use the socket again. */
 		if (below(8) || exists("unloading") || connect(near, &nowhere, sizeof(nowhere))) {
-			close(near);
+			hang_up(near);
 			near = -1;
 		}
 	}
+	hang_up(near);
 	return NULL;
 }
 
