@@ -10,6 +10,7 @@ PATH=$PATH:/run/bin
 $bb ln -s /usr/bin/gawk /run/bin/awk
 $bb ln -s /usr/bin/which.debianutils /run/bin/which
 $bb ln -s $bb /run/bin/ifconfig
+$bb ln -s /usr/bin/true /run/bin/udevadm # there is no udev to wait for
 for name in iptables iptables-save ip6tables ip6tables-save; do
 	$bb ln -s /usr/sbin/xtables-nft-multi /run/bin/$name
 done
