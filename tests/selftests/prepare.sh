@@ -15,6 +15,9 @@ for name in iptables iptables-save ip6tables ip6tables-save; do
 	$bb ln -s /usr/sbin/xtables-nft-multi /run/bin/$name
 done
 
+# User-mode Linux pads 64-bit netlink attributes, which 6.12's Python library cannot decode.
+$bb sed -i 's/type: pad$/type: binary/' linux/Documentation/netlink/specs/netdev.yaml
+
 $bb cp -a /etc /run/etc
 $bb mount --bind /run/etc /etc
 printf '%s\n' root:x:0:0::/tmp:/bin/sh tcpdump:x:100:100::/:/bin/false >/etc/passwd
