@@ -103,7 +103,7 @@ class Runner:
         return (work / "output").read_text(errors="replace")
 
     def unpatched(self, command):
-        key = cache.digest(self.stock.image.name, self.stock.root, PREPARE, command)
+        key = cache.digest(self.stock.image.name, self.stock.root, PREPARE, UNPREEMPTED, command)
         kept = self.suite.with_name(f"{re.sub(r'[^a-z0-9_]+', '-', command)}-{key}.log")
         if not kept.exists():
             kept.with_suffix(".new").write_text(self.run(self.stock, command))
