@@ -28,7 +28,7 @@ test: lint
 test-full: lint
 	@scripts/setup --full
 	@export PYTHONPATH="$(CURDIR)/scripts"; status=0; \
-	MOUNTAIN_TEST_QEMU=1 $(BIN)/pytest -p resume_tests || status=$$?; \
+	MOUNTAIN_TEST_QEMU=1 $(BIN)/pytest -p resume_tests --more-to-come || status=$$?; \
 	[ $$status = 2 ] || MOUNTAIN_SERIES=7.3 $(BIN)/pytest -p resume_tests -m "$(ON_EACH_SERIES)" || status=$$?; \
 	exit $$status
 

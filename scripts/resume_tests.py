@@ -55,7 +55,11 @@ class Journal:
             whole = set(self._outcomes.values()) == {"passed"}
             session.exitstatus = pytest.ExitCode.OK if whole else pytest.ExitCode.TESTS_FAILED
 
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+    def pytest_terminal_summary(
+        self, terminalreporter: pytest.TerminalReporter, exitstatus: int, config: pytest.Config
+    ) -> None:
+        if config.getoption("more_to_come") and exitstatus != pytest.ExitCode.INTERRUPTED:
+            return
         counts: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
         for series, outcomes in self._all.items():
             for test, outcome in outcomes.items():
@@ -68,6 +72,10 @@ class Journal:
         terminalreporter.section("every test, with earlier runs on these files")
         for row in rows:
             terminalreporter.write_line("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--more-to-come", action="store_true", help="Leave the table to a later run.")
 
 
 def pytest_configure(config: pytest.Config) -> None:
