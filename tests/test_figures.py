@@ -74,7 +74,7 @@ def test_a_page_has_the_blocks_of_its_script_and_no_others(script):
     marked = re.findall(r"<!-- figures (\S+) -->", bench.PAGE.read_text("utf-8"))
     assert sorted(marked) == sorted(bench.BLOCKS)
     for block in bench.BLOCKS:
-        pages.read(bench.PAGE, block)
+        assert pages.read(bench.PAGE, block), block
 
 
 def test_the_readme_repeats_the_pages():
