@@ -5,6 +5,7 @@ from statistics import median
 import pytest
 
 from mountain.build import build_kernel
+from mountain.build.flavours import find_flavour
 from mountain.build.stock import build_stock
 from mountain.lab import catalog, run
 from mountain.lab.vm import Machine
@@ -15,7 +16,7 @@ pytestmark = [pytest.mark.kernel, pytest.mark.full, pytest.mark.each_series]
 
 
 def stock_and_off(flavour):
-    user_mode = flavour == "uml"
+    user_mode = find_flavour(flavour).user_mode
     yield Machine(build_stock(flavour).image, user_mode)
     yield Machine(build_kernel(flavour).image, user_mode, boot_arguments=["mountain=off"])
 
@@ -27,7 +28,8 @@ def test_cubic_on_wan(tmp_path):
         goodput = median(goodput_mbit(trial.flows) for trial in trials)
         return goodput, median(sum(own) / len(own) for own in rtts)
 
-    stock, off = (figures(m, tmp_path / str(n)) for n, m in enumerate(stock_and_off("uml")))
+    machines = stock_and_off("selftest")  # Linux's own tests need the same two kernels
+    stock, off = (figures(machine, tmp_path / str(n)) for n, machine in enumerate(machines))
     print(stock, off)
     assert off == pytest.approx(stock, rel=0.01)
 
