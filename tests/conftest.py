@@ -1,5 +1,6 @@
 import os
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -27,6 +28,14 @@ def debug_machine():
     """The debug kernel, or the image named by MOUNTAIN_TEST_DEBUG_IMAGE."""
     image = os.environ.get("MOUNTAIN_TEST_DEBUG_IMAGE")
     return Machine(Path(image) if image else build_kernel("debug").image)
+
+
+@pytest.fixture
+def leak_machine(debug_machine):
+    """The debug kernel on four CPUs in real time, booted so that kmemleak can see every leak."""
+    # Linux 7's per-CPU sheaves keep the address of an object that they have handed out, which
+    # kmemleak takes for a reference. A cache with red zones has no sheaves.
+    return replace(debug_machine, cpus=4, virtual_time=False, boot_arguments=["slab_debug=Z"])
 
 
 @pytest.fixture

@@ -31,8 +31,8 @@ def churn(machine, work, ending):
         assert counters[f"ecmp_{name}"] > 0, name
 
 
-def test_churn_leaves_no_warning_or_leak(debug_machine, tmp_path):
-    churn(replace(debug_machine, cpus=4, virtual_time=False, silence_s=900), tmp_path, SCAN)
+def test_churn_leaves_no_warning_or_leak(leak_machine, tmp_path):
+    churn(replace(leak_machine, silence_s=900), tmp_path, SCAN)
     assert (tmp_path / "leaks").read_text() == ""
 
 

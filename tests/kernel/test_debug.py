@@ -24,17 +24,13 @@ cat /sys/kernel/debug/kmemleak >/run/lab/leaks
 """
 
 
-@pytest.fixture
-def guest(debug_machine):
-    return dataclasses.replace(debug_machine, cpus=4, virtual_time=False)
-
-
-def test_torture_leaves_no_warning_leak_stall_or_wrong_byte(guest, tmp_path):
+def test_torture_leaves_no_warning_leak_stall_or_wrong_byte(leak_machine, tmp_path):
     compiler = ["gcc", "-O2", "-Wall", "-Werror", "-pthread", "-o", tmp_path / "transfers"]
     subprocess.run([*compiler, FILES / "transfers.c"], check=True)
     script = f"SECONDS_WANTED={SECONDS} CONNECTIONS_WANTED={CONNECTIONS}\n"
     script += (FILES / "torture.sh").read_text() + FIND_LEAKS
-    print(dataclasses.replace(guest, boot_arguments=["preempt=full"]).run(script, tmp_path))
+    preempting = [*leak_machine.boot_arguments, "preempt=full"]
+    print(dataclasses.replace(leak_machine, boot_arguments=preempting).run(script, tmp_path))
 
     assert (tmp_path / "leaks").read_text() == ""
     whole, broken, _ = map(int, (tmp_path / "totals").read_text().split())
@@ -44,12 +40,12 @@ def test_torture_leaves_no_warning_leak_stall_or_wrong_byte(guest, tmp_path):
         assert counters[name], name
 
 
-def test_a_planted_leak_and_use_after_free_are_caught(guest, tmp_path):
+def test_a_planted_leak_and_use_after_free_are_caught(leak_machine, tmp_path):
     shutil.copy(FILES / "planted.c", tmp_path)
     (tmp_path / "Kbuild").write_text("obj-m := planted.o\n")
     make = ["make", "-s", "-C", build_kernel("debug").build_dir, f"M={tmp_path}", "modules"]
     subprocess.run(make, env=kbuild.environment(), check=True)
     script = "mount -t debugfs none /sys/kernel/debug; /run/busybox insmod planted.ko"
     with pytest.raises(GuestError, match="KASAN: slab-use-after-free in planted_exit"):
-        guest.run(script + FIND_LEAKS + "/run/busybox rmmod planted", tmp_path)
+        leak_machine.run(script + FIND_LEAKS + "/run/busybox rmmod planted", tmp_path)
     assert "unreferenced object" in (tmp_path / "leaks").read_text()
