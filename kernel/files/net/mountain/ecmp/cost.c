@@ -130,8 +130,16 @@ static u64 strain(const struct ecmp_option *option)
 		       option->weight);
 }
 
-/* Load and distance, which mean something only beside those of the route's other hops. */
-static void rate_rivalry(struct ecmp_option *options, int count)
+/* How far the hop's least RTT is above the route's, or 0 while that is unknown. */
+static u32 further_us(const struct ecmp_figures *figures, u32 nearest_us)
+{
+	return nearest_us ? max(READ_ONCE(figures->nearest_us), nearest_us) - nearest_us : 0;
+}
+
+/* Load and distance, which mean something only beside those of the route's other hops.
+ * Returns the least RTT over any of them, or 0 until each has been timed.
+ */
+static u32 rate_rivalry(struct ecmp_option *options, int count)
 {
 	u32 nearest_us = U32_MAX, heaviest = 1;
 	struct ecmp_option *option;
@@ -147,17 +155,18 @@ static void rate_rivalry(struct ecmp_option *options, int count)
 	}
 	/* Until each hop has been timed, nothing says that the idle one is any good. */
 	if (!nearest_us)
-		return;
+		return 0;
 	total += (LIGHT_KBIT << 16) / heaviest;
 	for (option = options; option < options + count; option++) {
-		u32 further_us;
+		u32 distance_us;
 
 		if (!option->weight)
 			continue;
-		further_us = max(READ_ONCE(option->figures->nearest_us), nearest_us) - nearest_us;
+		distance_us = further_us(option->figures, nearest_us) / DISTANCE_DIVISOR;
 		option->rivalry_us = div64_u64(min(strain(option), total) * LOAD_US, total) +
-				     min_t(u32, further_us / DISTANCE_DIVISOR, DISTANCE_US);
+				     min_t(u32, distance_us, DISTANCE_US);
 	}
+	return nearest_us;
 }
 
 static u32 cost_us(const struct ecmp_option *option)
@@ -168,12 +177,15 @@ static u32 cost_us(const struct ecmp_option *option)
 /* How much dearer than the cheapest hop, which has @figures, an equal one may be just now.
  * Queues on equal paths rise and fall in turn, and chasing them would only feed that.
  */
-static u32 chance_us(const struct ecmp_figures *figures, u32 worst_jitter_us)
+static u32 chance_us(const struct ecmp_figures *figures, u32 worst_jitter_us, u32 nearest_us)
 {
 	u32 delay_us = READ_ONCE(figures->delay_us);
 	u32 fallen_us = max(READ_ONCE(figures->peak_us), delay_us) - delay_us;
-	/* A jittery hop's lucky samples set the best RTTs, and so make the others look delayed. */
-	u32 queue_us = delay_us - min(delay_us, 2 * worst_jitter_us);
+	/* A nearer hop sets the best RTTs, as do a jittery one's lucky samples. That makes the
+	 * others look delayed, but is no queue.
+	 */
+	u32 seeming_us = max(further_us(figures, nearest_us), 2 * worst_jitter_us);
+	u32 queue_us = delay_us - min(delay_us, seeming_us);
 
 	return TOLERANCE_US + JITTER_FACTOR * READ_ONCE(figures->jitter_us) + 2 * queue_us +
 	       3 * fallen_us;
@@ -191,9 +203,9 @@ static u32 appeal(u32 extra_us, u32 unit_us, u32 cost_weight)
 void ecmp_rate(struct ecmp_option *options, int count, u32 cost_weight)
 {
 	struct ecmp_option *option, *cheapest = options;
+	u32 nearest_us = rate_rivalry(options, count);
 	u32 least_us, unit_us, worst_jitter_us = 0;
 
-	rate_rivalry(options, count);
 	for (option = options; option < options + count; option++) {
 		/* The cost waits here, so that each is computed once. */
 		option->appeal = option->weight ? cost_us(option) : U32_MAX;
@@ -202,7 +214,7 @@ void ecmp_rate(struct ecmp_option *options, int count, u32 cost_weight)
 		worst_jitter_us = max(worst_jitter_us, READ_ONCE(option->figures->jitter_us));
 	}
 	least_us = cheapest->appeal;
-	unit_us = chance_us(cheapest->figures, worst_jitter_us);
+	unit_us = chance_us(cheapest->figures, worst_jitter_us, nearest_us);
 	for (option = options; option < options + count; option++)
 		option->appeal = option->weight ?
 				 appeal(option->appeal - least_us, unit_us, cost_weight) : 0;

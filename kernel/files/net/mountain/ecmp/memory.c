@@ -15,7 +15,7 @@
 #define WINDOW_S	150
 /* A change over a longer time is not jitter. */
 #define STEP_S		30
-/* Holding each change to this many times the last takes about a tenth off random jitter. */
+/* Holding each change to this many times the last takes little off random jitter. */
 #define GROWTH_MAX	4
 #define ANSWER_S	10
 /* An RTT counts if the peer's part is below this, or below an eighth of the delay found. */
@@ -51,7 +51,8 @@ static struct ecmp_least *note(struct ecmp_memory *memory, u32 tag)
 /* Store @rtt as the last one to @place over its hop. Unless it is the first, set @jitter_us.
  *
  * A change that is far above the one before is a new route or a queue that has gone. On a
- * shunned hop, few samples would follow to make up for it.
+ * shunned hop, few samples would follow to make up for it. The limit at most halves, since
+ * two RTTs of a jittery hop can be alike by chance.
  */
 static void note_change(struct ecmp_memory *memory, u32 place, const struct ecmp_rtt *rtt,
 			s32 *jitter_us)
@@ -63,7 +64,7 @@ static void note_change(struct ecmp_memory *memory, u32 place, const struct ecmp
 		u32 change_us = abs_diff(rtt->us, last->us);
 
 		*jitter_us = last->limit_us ? min(change_us, last->limit_us - 1) : change_us;
-		next.limit_us = GROWTH_MAX * change_us + 1;
+		next.limit_us = max(GROWTH_MAX * change_us + 1, last->limit_us / 2);
 	}
 	*last = next;
 }

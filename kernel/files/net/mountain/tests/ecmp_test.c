@@ -221,6 +221,19 @@ static void noise_on_both_hops_is_tolerated(struct kunit *test)
 	expect_share(test, &route, 480, 510);
 }
 
+static void a_steady_hop_is_not_blamed_for_anothers_luck(struct kunit *test)
+{
+	struct route route;
+
+	/* The second hop's few samples understate its jitter, and one of them is the best. */
+	init_route(&route, 1, 1);
+	route.figures[0] = (struct ecmp_figures){ .delay_us = 20 * MS, .nearest_us = 50 * MS };
+	route.figures[1] = (struct ecmp_figures){
+		.delay_us = 20 * MS, .jitter_us = 5 * MS, .nearest_us = 30 * MS,
+	};
+	expect_share(test, &route, 25, 40);
+}
+
 static void a_queue_that_has_only_just_drained_is_not_chased(struct kunit *test)
 {
 	struct ecmp_samples none = {};
@@ -319,6 +332,16 @@ static void a_step_is_not_jitter(struct kunit *test)
 	learn(memory, 10, 1, 141, 1001);
 	KUNIT_EXPECT_EQ(test, learn(memory, 10, 1, 40, 1002).jitter.sum, 4 * MS);
 	KUNIT_EXPECT_EQ(test, learn(memory, 10, 1, 120, 1003).jitter.sum, 80 * MS);
+}
+
+static void two_like_rtts_do_not_hide_jitter(struct kunit *test)
+{
+	struct ecmp_memory *memory = new_memory(test);
+
+	learn(memory, 10, 1, 30, 1000);
+	learn(memory, 10, 1, 50, 1001);
+	learn(memory, 10, 1, 50, 1002);
+	KUNIT_EXPECT_EQ(test, learn(memory, 10, 1, 30, 1003).jitter.sum, 20 * MS);
 }
 
 static void a_longer_route_is_accepted_in_time(struct kunit *test)
@@ -444,11 +467,13 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(load_alone_moves_less_than_ten_points),
 	KUNIT_CASE(an_idle_hop_gains_nothing_if_far_or_untimed),
 	KUNIT_CASE(noise_on_both_hops_is_tolerated),
+	KUNIT_CASE(a_steady_hop_is_not_blamed_for_anothers_luck),
 	KUNIT_CASE(a_queue_that_has_only_just_drained_is_not_chased),
 	KUNIT_CASE(a_spike_moves_flows_only_to_a_calm_hop),
 	KUNIT_CASE(a_hop_that_is_ruled_out_gets_nothing),
 	KUNIT_CASE(distance_is_not_delay),
 	KUNIT_CASE(a_step_is_not_jitter),
+	KUNIT_CASE(two_like_rtts_do_not_hide_jitter),
 	KUNIT_CASE(a_longer_route_is_accepted_in_time),
 	KUNIT_CASE(a_delayed_ack_is_not_delay),
 	KUNIT_CASE(only_recent_answers_are_remembered),
