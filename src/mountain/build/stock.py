@@ -36,7 +36,8 @@ def build_stock(flavour: str, modules: Sequence[str] = (), series: str | None = 
             build.compile(f"Compiling the {flavour} kernel without Mountain")
             built.write(state)
         ours = _build_modules(build, patched.source_dir, modules) if modules else []
-        image = images.store(build.build_dir / recipe.product, "stock", ours, strip=recipe.strip)
+        # Counting instructions on Linux 7 needs the symbols.
+        image = images.store(build.build_dir / recipe.product, "stock", ours, strip=False)
     return Kernel(image, build.release(), flavour, build.source_dir, build.build_dir)
 
 
