@@ -20,6 +20,7 @@ from mountain.lab.vm import Machine
 
 COMPARED = ("softirq", "plain threads", "mountain")
 PROBES = 1000
+CONNECTIONS = 6  # the cost of one differs from the next by up to a sixth
 ALONE, BESIDE = "alone", "beside a busy task"
 
 
@@ -98,16 +99,18 @@ def flood(machine: Machine, nic: str) -> Results:
 
 
 def bulk(machine: Machine, nic: str) -> Results:
-    def cost(sample: Sample) -> float:
-        return sample.busy_ns / (sample.packets_read + sample.packets_unread)
+    def cost(*samples: Sample) -> float:
+        packets = sum(sample.packets_read + sample.packets_unread for sample in samples)
+        return sum(sample.busy_ns for sample in samples) / packets
 
     costs: dict[str, dict[str, float]] = {}
     delivered = {}
     for mode in MODES:
-        tcp = runs.kept(measure)(machine, nic, mode, {"": Run(["tcp"], 300)}).samples[""]
+        connections = {str(number): Run(["tcp"], 300) for number in range(CONNECTIONS)}
+        tcp = runs.kept(measure)(machine, nic, mode, connections).samples
         cases = {"unread": Run([], 50), "read": Run(["reader"], 100)}
         udp = runs.kept(measure)(machine, nic, mode, cases, wire.FULL_PACKETS).samples
-        costs[mode] = {"TCP": cost(tcp), "UDP": cost(udp["unread"])}
+        costs[mode] = {"TCP": cost(*tcp.values()), "UDP": cost(udp["unread"])}
         delivered[mode] = udp["read"].packets_read * 1e9 / udp["read"].elapsed_ns
     yield Table(
         ["Mode", "TCP, both ends", "UDP, up to the socket", "UDP packets read a second"],
