@@ -54,12 +54,12 @@ flip_settings() { # host
 }
 
 churn_network() {
-	add_path 3 41/42,3/43 61,2/62/63
+	step add_path 3 41/42,3/43 61,2/62/63
 	ip netns add passing
-	flip_settings far
-	flip_settings passing
+	step flip_settings far
+	step flip_settings passing
 	ss -N near -tin >/dev/null
-	ip -n near link delete p3
+	step ip -n near link delete p3
 	ip netns delete passing
 }
 
@@ -86,7 +86,7 @@ step() { # command
 	read -r now _ </proc/uptime
 	read -r whole _ <totals
 	elapsed=$((${now%.*} - ${began%.*}))
-	echo "torture: $1, $elapsed s, $whole connections"
+	echo "torture: $*, $elapsed s, $whole connections"
 }
 
 add_host near 1
