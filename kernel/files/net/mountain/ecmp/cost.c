@@ -9,7 +9,7 @@
  * of the difference that could be chance. That is flat near 0, so that equal paths keep
  * their weights, and steep beyond 1. Hops get new flows in proportion to weight x appeal.
  *
- * The figures are read without a lock while a tick writes them.
+ * The figures are read without a lock while ticks and replies write them.
  */
 #include <linux/bits.h>
 #include <linux/compiler.h>
@@ -130,32 +130,39 @@ static u64 strain(const struct ecmp_option *option)
 		       option->weight);
 }
 
-/* How far the hop's least RTT is above the route's, or 0 while that is unknown. */
+/* How far the hop's least RTT is above the route's. */
 static u32 further_us(const struct ecmp_figures *figures, u32 nearest_us)
 {
-	return nearest_us ? max(READ_ONCE(figures->nearest_us), nearest_us) - nearest_us : 0;
+	return max(READ_ONCE(figures->nearest_us), nearest_us) - nearest_us;
 }
 
 /* Load and distance, which mean something only beside those of the route's other hops.
- * Returns the least RTT over any of them, or 0 until each has been timed.
+ * Returns the least RTT over any of them, or U32_MAX if none has been timed.
  */
 static u32 rate_rivalry(struct ecmp_option *options, int count)
 {
 	u32 nearest_us = U32_MAX, heaviest = 1;
 	struct ecmp_option *option;
+	bool untimed = false;
 	u64 total = 0;
 
 	for (option = options; option < options + count; option++) {
+		u32 us;
+
 		option->rivalry_us = 0;
 		if (!option->weight)
 			continue;
-		nearest_us = min(nearest_us, READ_ONCE(option->figures->nearest_us));
+		us = READ_ONCE(option->figures->nearest_us);
+		if (us)
+			nearest_us = min(nearest_us, us);
+		else
+			untimed = true;
 		heaviest = max(heaviest, option->weight);
 		total += strain(option);
 	}
 	/* Until each hop has been timed, nothing says that the idle one is any good. */
-	if (!nearest_us)
-		return 0;
+	if (untimed)
+		return nearest_us;
 	total += (LIGHT_KBIT << 16) / heaviest;
 	for (option = options; option < options + count; option++) {
 		u32 distance_us;

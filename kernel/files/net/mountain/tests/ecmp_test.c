@@ -234,6 +234,22 @@ static void a_steady_hop_is_not_blamed_for_anothers_luck(struct kunit *test)
 	expect_share(test, &route, 25, 40);
 }
 
+static void a_hop_that_never_answered_does_not_excuse_a_jittery_one(struct kunit *test)
+{
+	struct ecmp_figures figures[] = {
+		{ .delay_us = 20 * MS, .nearest_us = 50 * MS },
+		{ .delay_us = 20 * MS, .jitter_us = 5 * MS, .nearest_us = 30 * MS },
+		{ .unanswered_ppm = ECMP_MILLION },
+	};
+	struct ecmp_option options[] = {
+		{ &figures[0], 1 }, { &figures[1], 1 }, { &figures[2], 1 },
+	};
+
+	ecmp_rate(options, ARRAY_SIZE(options), 100);
+	KUNIT_EXPECT_EQ(test, options[0].appeal, ECMP_FULL_APPEAL);
+	KUNIT_EXPECT_LT(test, options[1].appeal, ECMP_FULL_APPEAL / 16);
+}
+
 static void a_queue_that_has_only_just_drained_is_not_chased(struct kunit *test)
 {
 	struct ecmp_samples none = {};
@@ -468,6 +484,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(an_idle_hop_gains_nothing_if_far_or_untimed),
 	KUNIT_CASE(noise_on_both_hops_is_tolerated),
 	KUNIT_CASE(a_steady_hop_is_not_blamed_for_anothers_luck),
+	KUNIT_CASE(a_hop_that_never_answered_does_not_excuse_a_jittery_one),
 	KUNIT_CASE(a_queue_that_has_only_just_drained_is_not_chased),
 	KUNIT_CASE(a_spike_moves_flows_only_to_a_calm_hop),
 	KUNIT_CASE(a_hop_that_is_ruled_out_gets_nothing),
