@@ -33,6 +33,9 @@ PATIENCE_S = 3600  # of silence. DKMS says nothing while it compiles, and the ho
 
 # What sets each kernel that is compiled apart from guest/kernel.config. It costs a relink.
 BUILDS = {"good": "", "upgrade": 'CONFIG_CMDLINE="upgraded=yes"'}
+# "debian" is Debian's own configuration, with no module but these and what they select.
+MODULES = """VIRTIO VIRTIO_PCI VIRTIO_BLK VIRTIO_NET EXT4_FS CRYPTO_CRC32C ACPI_BUTTON VETH
+    NET_SCH_FQ NET_SCH_FQ_CODEL NF_CONNTRACK"""
 # These are "good", repackaged after a script has damaged it. A kernel panics when its init dies.
 DAMAGE = {
     "panic": """
@@ -203,7 +206,7 @@ def stock_release(debian_root):
 
 
 @pytest.fixture(scope="session")
-def packages(tmp_path_factory):
+def packages(tmp_path_factory, debian_root, stock_release):
     """The folder that `mountain build --deb` fills for a variant."""
     top = tmp_path_factory.mktemp("packages")
 
@@ -219,6 +222,13 @@ def packages(tmp_path_factory):
                 shutil.copy(entry / ".config", entry / "config")
         return (entry / "config").read_text()
 
+    def config(name):
+        if name != "debian":
+            return f"{small_config()}{BUILDS[name]}\n"
+        text = (debian_root / f"boot/config-{stock_release}").read_text()
+        others = rf"(?m)^(CONFIG_(?!(?:{'|'.join(MODULES.split())})=)\w+)=m$"
+        return re.sub(others, r"# \1 is not set", text)
+
     @functools.cache
     def build(name):
         if name in DAMAGE:
@@ -230,7 +240,7 @@ def packages(tmp_path_factory):
                 ["dpkg-deb", "--root-owner-group", "-Znone", "-b", tree, image], check=True
             )
             return top / name
-        (top / f"{name}.config").write_text(f"{small_config()}{BUILDS[name]}\n")
+        (top / f"{name}.config").write_text(config(name))
         arguments = ["--config", top / f"{name}.config", "--source", debian.tarball()]
         command = [sys.executable, "-m", "mountain", "build", "--deb", "--out", top / name]
         subprocess.run([*command, *arguments], check=True)
