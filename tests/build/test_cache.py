@@ -1,6 +1,19 @@
 import json
+import shutil
+import subprocess
+from pathlib import Path
 
-from mountain.build import build_kernel, cache
+import pytest
+
+from mountain.build import build_kernel, cache, images
+
+
+@pytest.mark.parametrize("strip", [True, False])
+def test_a_kernel_that_is_a_program_still_runs_once_stored(world, strip):
+    with cache.locked():
+        image = images.store(Path(shutil.which("echo")), "uml", strip=strip)
+    assert subprocess.check_output([image, "booted"]) == b"booted\n"
+    assert not image.stat().st_mode & 0o222
 
 
 def test_an_empty_cache_is_not_created(world):

@@ -42,7 +42,7 @@ def store(product: Path, flavour: str, modules: Sequence[Path] = (), *, strip: b
     if strip:
         process.run("stripping the image", ["strip", "-o", partial, product], images)
     else:
-        shutil.copyfile(product, partial)
+        shutil.copy(product, partial)  # with its mode: user-mode Linux is a program
     partial.chmod(partial.stat().st_mode & ~0o222)
     image = images / f"{product.name}-{sha256(partial, modules)[:16]}"
     for module in modules:
