@@ -48,11 +48,26 @@ def test_git_makes_no_difference(world, monkeypatch, repository):
     assert world.git(world.linux, "status", "--porcelain") == ""
 
 
-def test_a_hook_that_would_need_fuzz_changes_nothing(world):
-    world.edit("net/udp.c", "udp_3;", "udp_three;")
+@pytest.mark.parametrize("line", ["udp_4;", "udp_5;", "udp_6;", "udp_7;"])
+def test_a_change_within_two_lines_of_a_hook_changes_nothing(world, line):
+    world.edit("net/udp.c", line, "upstream;")
     before = world.snapshot()
-    assert "0002-udp.patch does not fit" in world.refuse("patch", world.linux)
+    said = world.refuse("patch", world.linux)
+    assert "0002-udp.patch does not fit" in said
+    assert "newest point release" in said
     assert world.snapshot() == before
+
+
+def test_a_change_three_lines_from_a_hook_is_kept(world):
+    world.edit("net/udp.c", "udp_3;", "earlier;")
+    world.edit("net/udp.c", "udp_8;", "later;")
+    before = (world.linux / "net/udp.c").read_text()
+    for _ in range(2):
+        world.run("patch", world.linux)
+        hooked = before.replace("udp_5;\n", "udp_5;\nint udp_hook;\n")
+        assert (world.linux / "net/udp.c").read_text() == hooked
+    world.run("patch", world.linux, "--reverse")
+    assert (world.linux / "net/udp.c").read_text() == before
 
 
 @pytest.mark.parametrize("upgrade_first", [True, False])

@@ -2,11 +2,12 @@
 
 import re
 import shutil
+import subprocess
 import time
 
 import pytest
 
-from mountain.build import build_kernel, cache, debian, export, patching, series
+from mountain.build import apt, build_kernel, cache, debian, export, patching, series
 from mountain.build.source import Source
 
 pytestmark = pytest.mark.kernel
@@ -35,6 +36,34 @@ def test_reverse_then_git_am_gives_the_patched_tree(real, world):
     world.commit_all(tree)
     world.git(tree, "am", "-q", *export.export(ours, world.root / "mails"))
     assert all((tree / name).read_bytes() == (patched / name).read_bytes() for name in names)
+
+
+def test_each_hook_has_only_one_place_where_it_fits(real):
+    ours, patched = real
+    bare = patching.plan(patched, reverse=True).contents
+    spare, checked = 3 - patching.CONTEXT_LINES, 0
+    for name, patch in ours.patches.items():
+        for diff in re.split(r"(?m)^diff --git ", patch.decode())[1:]:
+            text = bare[re.search(r"(?m)^\+\+\+ b/(\S+)", diff)[1]].decode()
+            for hunk in re.split(r"(?m)^@@ .*\n", diff)[1:]:
+                lines = [line[1:] for line in hunk.splitlines(keepends=True) if line[0] != "+"]
+                places = text.count("\n" + "".join(lines[spare : len(lines) - spare]))
+                assert places <= 1, (name, hunk)  # none, if it is beside an earlier hook
+                checked += places
+    assert checked > 50
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("suite", ["bookworm-security", "trixie", "trixie-security"])
+def test_the_hooks_fit_what_each_suite_offers(suite, tmp_path):
+    """A system without the security archive has an older point release."""
+    with apt.archive(tmp_path, suite) as archive:
+        (package,) = archive.download("linux-source-6.12")
+        subprocess.run(["dpkg-deb", "--extract", package, tmp_path], check=True)
+    names = [*series.hooked(series.load("6.12").patches.values()), "Makefile", "Kconfig"]
+    unpack = ["tar", "-xf", "usr/src/linux-source-6.12.tar.xz"]
+    subprocess.run([*unpack, *(f"linux-source-6.12/{n}" for n in names)], cwd=tmp_path, check=True)
+    assert patching.patch_tree(tmp_path / "linux-source-6.12").changes["net/ipv4/tcp.c"] == "change"
 
 
 @pytest.mark.parametrize("flavour", ["lab", pytest.param("debug", marks=pytest.mark.full)])

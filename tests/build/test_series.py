@@ -128,12 +128,17 @@ def refresh(world, *words):
 def test_refreshing_follows_a_change_beside_a_hook(world):
     nearby = (world.linux / "net/tcp.c").read_text().splitlines(keepends=True)[2]
     world.edit("net/tcp.c", nearby, f"{nearby}int upstream;\n")
-    assert "does not fit" in world.refuse("patch", world.linux)
     assert refresh(world, "6.12").exit_code == 0
+    assert b" int upstream;" in b"".join(series.load("6.12").patches.values())
     assert refresh(world, "6.12").stdout == ""
     world.run("patch", world.linux)
     assert "int tcp_hook;" in (world.linux / "net/tcp.c").read_text()
     assert "no unpatched" in refresh(world, "6.12", "--also", "absent.c").output
+
+
+def test_refreshing_starts_from_debians_newest_source(world, monkeypatch):
+    monkeypatch.setattr(debian, "newest", lambda _: (world.tarball(), "6.12.5-1"))
+    assert CliRunner().invoke(REFRESH, ["6.12"], catch_exceptions=False).exit_code == 0
 
 
 def test_a_conflict_waits_for_the_maintainer(world):

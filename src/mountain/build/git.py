@@ -1,6 +1,7 @@
 """Run git in a scratch folder, blind to the user's settings and to any repository around it."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -22,4 +23,7 @@ def git(
 
 
 def complaint(result: subprocess.CompletedProcess[bytes]) -> str:
-    return result.stderr.decode(errors="replace").partition("\n")[0].removeprefix("error: ")
+    """The first error. Notes and warnings may come before it."""
+    text = result.stderr.decode(errors="replace")
+    found = re.search(r"^(?:error|fatal): (.*)", text, re.MULTILINE)
+    return found[1] if found else text.partition("\n")[0]

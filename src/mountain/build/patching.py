@@ -18,6 +18,10 @@ from mountain.build import series, transaction
 from mountain.build.git import complaint, git
 
 RECORD = ".mountain-patch.json"
+# Point releases often change a line near a hook. Of the three lines of context that a patch has on
+# each side, two must match. With only one, a hook can land in the wrong function.
+CONTEXT_LINES = 2
+_APPLY = ("apply", "--whitespace=nowarn", f"-C{CONTEXT_LINES}")
 
 
 class _Record(msgspec.Struct):
@@ -123,7 +127,8 @@ def _plan_hooks(
             transaction.commit(scratch, bare)
         if reverse:
             return bare
-        _put_in(scratch, new.patches, f"does not fit {tree}, which is unchanged")
+        advice = "try the newest Mountain with the newest point release of that Linux"
+        _put_in(scratch, new.patches, f"does not fit {tree}, which is unchanged; {advice}")
         return snapshot()
 
 
@@ -132,12 +137,12 @@ def _take_out(scratch: Path, patches: Mapping[str, bytes]) -> list[str]:
     return [
         name
         for name, patch in reversed(list(patches.items()))
-        if git(scratch, "apply", "--whitespace=nowarn", "--reverse", stdin=patch).returncode
+        if git(scratch, *_APPLY, "--reverse", stdin=patch).returncode
     ]
 
 
 def _put_in(scratch: Path, patches: Mapping[str, bytes], trouble: str) -> None:
     for name, patch in patches.items():
-        result = git(scratch, "apply", "--whitespace=nowarn", stdin=patch)
+        result = git(scratch, *_APPLY, stdin=patch)
         if result.returncode:
             raise MountainError(f"the hook {name} {trouble} ({complaint(result)})")
