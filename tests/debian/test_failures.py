@@ -35,10 +35,11 @@ class TestBadKernels:
         guest.run(f"""
             dracut --force --no-hostonly --no-kernel --nostrip --compress 'zstd -1' \\
                 --modules 'base systemd systemd-initrd dracut-systemd rootfs-block' \\
-                --kernel-cmdline rd.retry=10 /boot/initrd.img-{release} {release}
-            sed -i '/vmlinuz-{release}/s,root=/dev/vda2,root=/dev/vdz2,' /boot/grub/grub.cfg""")
+                /boot/initrd.img-{release} {release}
+            sed -i -e '/vmlinuz-{release}/s,root=/dev/vda2,root=/dev/vdz2,' \\
+                -e 's/rd.timeout=600/rd.timeout=20/' /boot/grub/grub.cfg""")
         assert guest.reboot() == stock_release
-        assert "/dev/vdz2 does not exist" in guest.console.read_text(errors="replace")
+        assert "Timed out waiting for device" in guest.console.read_text(errors="replace")
         assert guest.status()["boot"]["state"] == "failed"
 
 
