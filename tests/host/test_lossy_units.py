@@ -1,6 +1,9 @@
+from subprocess import CompletedProcess
+
 import pytest
 
 from mountain.host import hooks, lossy, routes
+from mountain.host.system import System
 
 
 def test_uninstall_does_not_stop_at_a_damaged_list(box, monkeypatch):
@@ -34,3 +37,16 @@ def test_only_the_whole_profile_replaces_the_old_timer(box, monkeypatch, parts, 
     box.put("/etc/systemd/system/mountain-lossy.timer", "")
     hooks.run(box, ["profile", *parts])
     assert len(calls) == runs
+
+
+@pytest.mark.parametrize(("search", "stays"), [(0, True), (1, False), (127, True)])
+def test_an_emptied_folder_goes_only_if_dpkg_says_that_no_package_owns_it(
+    tmp_path, monkeypatch, search, stays
+):
+    setting = tmp_path / "sysctl.d/70-mountain-lossy.conf"
+    setting.parent.mkdir()
+    setting.touch()
+    monkeypatch.setattr("os.geteuid", lambda: 0)
+    monkeypatch.setattr(System, "call", lambda *words: CompletedProcess(words, search))
+    lossy.carry_out(lossy.Change(files={setting: None}))
+    assert setting.parent.exists() == stays

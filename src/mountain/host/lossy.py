@@ -216,8 +216,14 @@ def _put(path: Path, content: str | None) -> None:
         System().write(str(path), content)
         return
     path.unlink(missing_ok=True)
-    if path == LIST and not any(path.parent.iterdir()):
-        path.parent.rmdir()
+    folder = path.parent
+    if folder.is_dir() and not any(folder.iterdir()) and (path == LIST or _is_unowned(folder)):
+        folder.rmdir()
+
+
+def _is_unowned(folder: Path) -> bool:
+    """A small Debian 13 has no /etc/sysctl.d until we make it."""
+    return System().call("dpkg-query", "--search", folder).returncode == 1
 
 
 def _systemctl(*words: str) -> None:
