@@ -47,7 +47,7 @@ def wandering(a: Floats, b: Floats) -> Estimate:
 def beside_trend(a: Floats, a_s: Floats, b: Floats, b_s: Floats) -> tuple[Estimate, Estimate]:
     """Fit one straight drift to both. Return b - a, and the drift from first value to last."""
     values, times = np.concatenate([a, b]), np.concatenate([a_s, b_s])
-    is_b = np.arange(len(values)) >= len(a)
+    is_b = np.concatenate([np.zeros(len(a)), np.ones(len(b))])
     design = np.column_stack([np.ones(len(values)), is_b, (times - times.min()) / np.ptp(times)])
     fit = np.linalg.lstsq(design, values, rcond=None)[0]
     freedom = len(values) - 3

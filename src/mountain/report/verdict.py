@@ -169,7 +169,9 @@ def _find(metric: Metric, a: Input, b: Input) -> _Finding | None:
         finding.difference.error = max(finding.difference.error, _counting_error(a, b))
     elif metric.key.endswith("_ms"):
         step = max(probe.resolution_ms for probe in (*a.probes(), *b.probes()))
-        finding.below_resolution = step > 0 and abs(values_b.mean() - values_a.mean()) <= step
+        finding.below_resolution = (
+            step > 0 and float(abs(values_b.mean() - values_a.mean())) <= step
+        )
     return finding
 
 
