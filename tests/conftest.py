@@ -11,6 +11,9 @@ from mountain.vm.machine import Machine
 
 pytest_plugins = ["tests.groups"]
 
+# Tests compare modes, and a fake root must not be writable by its group. Debian 13 gives users 002.
+os.umask(0o022)
+
 
 @pytest.fixture(scope="session")
 def qemu_machine():

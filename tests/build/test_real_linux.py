@@ -34,7 +34,7 @@ def test_reverse_then_git_am_gives_the_patched_tree(real, world):
     patching.patch_tree(tree, reverse=True)
     assert not any(b"MOUNTAIN" in path.read_bytes() for path in tree.rglob("*") if path.is_file())
     world.commit_all(tree)
-    world.git(tree, "am", "-q", *export.export(ours, world.root / "mails"))
+    world.git(tree, "am", "-q", "-C2", *export.export(ours, world.root / "mails"))
     assert all((tree / name).read_bytes() == (patched / name).read_bytes() for name in names)
 
 

@@ -63,8 +63,7 @@ def test_ss_shows_the_model_and_counters_show_held_connections(machine, tmp_path
     (scenario,) = catalog.load("wan", settings=slow).values()
     script = """
         ip netns exec server iperf3 --server --daemon
-        until ip netns exec client iperf3 -c 10.0.2.2 -n 1 >/dev/null; do sleep 1; done
-        sleep 1
+        until ip netns exec server ss -ltn | grep -q :5201; do sleep 1; done
         ip netns exec client iperf3 -c 10.0.2.2 -t 1000 --bidir >/dev/null &
         until ip netns exec client grep -q 'rx_holding 1' /proc/net/mountain; do sleep 1; done
         sleep 2
