@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from mountain.base import sysctl
 from mountain.base.errors import MountainError
 from mountain.bench import arms, targets
 
@@ -98,3 +99,13 @@ def test_impossible_arms(spec, kernel, message):
 )
 def test_hosts_and_ports(text, parsed):
     assert targets.parse(text, with_port=True) == parsed
+
+
+@pytest.mark.parametrize("listed", ["", "192.0.2.0/24 2001:db8::/32"])
+def test_lossys_destinations_are_no_switch(listed, tmp_path, monkeypatch):
+    folder = tmp_path / "proc/sys/net/mountain"
+    folder.mkdir(parents=True)
+    (folder / "rx_brake").write_text("1\n")
+    (folder / "lossy_destinations").write_text(f"{listed}\n")
+    monkeypatch.setattr(sysctl, "ROOT", tmp_path)
+    assert arms.Kernel.running(privileged=False).switches == {BRAKE: "1"}

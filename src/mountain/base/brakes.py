@@ -75,7 +75,9 @@ def read(key: str, root: Path | None = None) -> str | None:
 
 
 def switches() -> dict[str, str]:
-    return sysctl.matching("net.mountain.*") | ({SWITCH: now} if (now := read(SWITCH)) else {})
+    """The settings that are numbers, and so not lossy's list of destinations."""
+    found = sysctl.matching("net.mountain.*") | {SWITCH: read(SWITCH) or ""}
+    return {key: value for key, value in found.items() if value.isdigit()}
 
 
 def write(key: str, value: str) -> None:
