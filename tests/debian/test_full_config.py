@@ -30,7 +30,9 @@ def full(base):
 
 def test_no_option_is_lost(base, full):
     assert len(enabled(base)) > 5000
-    assert enabled(base) - enabled(full.options) == set()
+    # Debian 13's configuration also records what its compiler can do, and ours may be older.
+    chosen = {key for key in enabled(base) if not key.startswith("CONFIG_CC_HAS_")}
+    assert chosen - enabled(full.options) == set()
     assert full.lost == []
     for part in ("BBR3", "BBR3_VANILLA", "RX_BRAKE", "NAPI", "LOSSY", "ECMP"):
         assert full.options[f"CONFIG_MOUNTAIN_{part}"] == "y"
