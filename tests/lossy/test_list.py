@@ -2,6 +2,7 @@ import pytest
 
 from mountain.base.errors import MountainError
 from mountain.host import lossy
+from mountain.host.system import System
 
 
 @pytest.mark.parametrize(
@@ -12,8 +13,8 @@ def test_bad_prefixes_are_refused(text):
         lossy.parse(text)
 
 
-def test_a_damaged_list_names_its_line(tmp_path, monkeypatch):
-    monkeypatch.setattr(lossy, "LIST", tmp_path / "lossy")
-    lossy.LIST.write_text("192.0.2.0/24  # ship\n\nnonsense\n")
+def test_a_damaged_list_names_its_line(tmp_path):
+    system = System(tmp_path)
+    system.write(lossy.LIST, "192.0.2.0/24  # ship\n\nnonsense\n")
     with pytest.raises(MountainError, match="line 3"):
-        lossy.saved()
+        lossy.saved(system)

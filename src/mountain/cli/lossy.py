@@ -4,8 +4,9 @@ from dataclasses import asdict
 import click
 
 from mountain.base.errors import MountainError
-from mountain.cli import options
+from mountain.cli import options, plans
 from mountain.host import lossy
+from mountain.host.plan import Plan
 
 _prefixes = click.argument("prefixes", metavar="PREFIX...", nargs=-1, required=True)
 
@@ -20,7 +21,7 @@ def command() -> None:
 @options.changes
 def add(prefixes: tuple[str, ...], dry_run: bool, as_json: bool) -> None:
     """Use lossy for new connections to and from PREFIX, also after a reboot."""
-    _finish(lossy.plan_add([lossy.parse(text) for text in prefixes]), dry_run, as_json)
+    _finish(lossy.plan_add(plans.machine(), list(map(lossy.parse, prefixes))), dry_run, as_json)
 
 
 @command.command()
@@ -28,7 +29,7 @@ def add(prefixes: tuple[str, ...], dry_run: bool, as_json: bool) -> None:
 @options.changes
 def remove(prefixes: tuple[str, ...], dry_run: bool, as_json: bool) -> None:
     """Undo `add`. The files for the next boot go with the last prefix."""
-    _finish(lossy.plan_remove([lossy.parse(text) for text in prefixes]), dry_run, as_json)
+    _finish(lossy.plan_remove(plans.machine(), list(map(lossy.parse, prefixes))), dry_run, as_json)
 
 
 @command.command()
@@ -36,14 +37,19 @@ def remove(prefixes: tuple[str, ...], dry_run: bool, as_json: bool) -> None:
 @click.option("--quiet", "-q", is_flag=True, help="Print only errors.")
 def apply(dry_run: bool, as_json: bool, quiet: bool) -> None:
     """Give the saved list to the kernel, for example after editing it."""
-    _finish(lossy.plan_apply(), dry_run, as_json, quiet=quiet)
+    try:
+        plan = lossy.plan_apply(plans.machine())
+    except MountainError:  # a damaged list must not keep the old routes
+        _finish(lossy.plan_tidying(plans.machine()), dry_run, as_json=False, quiet=True)
+        raise
+    _finish(plan, dry_run, as_json, quiet=quiet)
 
 
 @command.command("list")
 @options.as_json()
 def list_(as_json: bool) -> None:
     """Show the saved destinations, and whether the kernel has them."""
-    found = lossy.destinations()
+    found = lossy.destinations(plans.machine())
     if as_json:
         click.echo(json.dumps({"destinations": [asdict(entry) for entry in found]}, indent=2))
         return
@@ -54,14 +60,14 @@ def list_(as_json: bool) -> None:
         click.echo("No destination uses lossy.")
 
 
-def _finish(plan: lossy.Change, dry_run: bool, as_json: bool, *, quiet: bool = False) -> None:
+def _finish(plan: Plan, dry_run: bool, as_json: bool, *, quiet: bool = False) -> None:
     if not dry_run:
-        lossy.carry_out(plan)
-    elif plan.error:
-        raise MountainError(plan.error)
+        plans.machine().require_root()
+        plan.carry_out()
+    changes = sorted(plan.changes, key=lambda change: not change.startswith("ip "))  # routes first
     if as_json:
-        summary = {"dry_run": dry_run, "changes": plan.describe(), "warnings": []}
+        summary = {"dry_run": dry_run, "changes": changes, "warnings": []}
         click.echo(json.dumps(summary, indent=2))
         return
-    for change in [] if quiet else plan.describe():
+    for change in [] if quiet else changes:
         click.echo(f"would: {change}" if dry_run else change)

@@ -4,7 +4,7 @@ import json
 
 import click
 
-from mountain.base.errors import MountainError
+from mountain.base.progress import say
 from mountain.host.plan import Plan
 from mountain.host.system import System
 
@@ -13,21 +13,16 @@ def machine() -> System:
     return System()
 
 
-def say(message: str) -> None:
-    click.echo(message, err=True)
-
-
 def finish(system: System, plan: Plan, dry_run: bool, as_json: bool) -> None:
     early = len(plan.warnings)
     for warning in plan.warnings:
         say(f"Warning: {warning}")
-    if not dry_run:
-        if plan.steps and not system.privileged:
-            raise MountainError("this needs root; run it with sudo, or try --dry-run")
+    if plan.steps and not dry_run:
+        system.require_root()
         plan.carry_out(lambda description: say(f"* {description}"))
     for warning in plan.warnings[early:]:
         say(f"Warning: {warning}")
-    changes = [step.description for step in plan.steps]
+    changes = plan.changes
     outcome = [] if dry_run and changes else plan.outcome
     if as_json:
         summary = {"dry_run": dry_run, "changes": changes, "warnings": plan.warnings}

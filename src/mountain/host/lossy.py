@@ -6,51 +6,32 @@ No route is involved, and none of our code runs at boot: the system sets one sys
 import os
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from ipaddress import IPv4Network, IPv6Network, ip_network
-from pathlib import Path
 
 from mountain.base import programs, sysctl
 from mountain.base.errors import MountainError
-from mountain.host import routes
+from mountain.host import routes, services
+from mountain.host.plan import Plan
 from mountain.host.system import System
 
 Prefix = IPv4Network | IPv6Network
 
-LIST = Path("/etc/mountain/lossy")
+LIST = "/etc/mountain/lossy"
 _KEY = "net.mountain.lossy_destinations"
-_SETTING = Path("/etc/sysctl.d/70-mountain-lossy.conf")
-_MODULE = Path("/etc/modules-load.d/mountain-lossy.conf")
+_SETTING = "/etc/sysctl.d/70-mountain-lossy.conf"
+_MODULE = "/etc/modules-load.d/mountain-lossy.conf"
 _HEADING = f"# Written by `mountain lossy` from {LIST}.\n"
 
 # What used to keep the routes up to date. It ran a user's copy of Mountain as root.
-_UNITS = Path("/etc/systemd/system")
-_TIMER = _UNITS / "mountain-lossy.timer"
+_UNITS = "/etc/systemd/system"
+_TIMER = "mountain-lossy.timer"
 _OLD_UNITS = (
-    _UNITS / "timers.target.wants" / _TIMER.name,
-    _UNITS / "multi-user.target.wants/mountain-lossy.service",
-    _TIMER,
-    _UNITS / "mountain-lossy.service",
+    f"{_UNITS}/timers.target.wants/{_TIMER}",
+    f"{_UNITS}/multi-user.target.wants/mountain-lossy.service",
+    f"{_UNITS}/{_TIMER}",
+    f"{_UNITS}/mountain-lossy.service",
 )
-
-
-@dataclass
-class Change:
-    """What a command changes. A file's content is its text, or None to delete it."""
-
-    commands: list[list[str]] = field(default_factory=list)
-    files: dict[Path, str | None] = field(default_factory=dict)
-    listed: str | None = None  # for the kernel, if it has another list
-    adds: bool = False  # then a kernel that takes no list stops all of it
-    error: str | None = None  # to raise once the rest is done
-
-    def describe(self) -> list[str]:
-        changes = [shlex.join(command) for command in self.commands]
-        for path, content in self.files.items():
-            changes.append(f"{'delete' if content is None else 'write'} {path}")
-        if self.listed is not None:
-            changes.append(f"set {_KEY} = {self.listed}" if self.listed else f"empty {_KEY}")
-        return changes
 
 
 @dataclass(frozen=True)
@@ -74,8 +55,8 @@ def parse(text: str) -> Prefix:
     return prefix
 
 
-def saved() -> list[Prefix]:
-    lines = LIST.read_text(errors="replace").splitlines() if LIST.exists() else []
+def saved(system: System) -> list[Prefix]:
+    lines = (_content(system, LIST) or "").splitlines()
     found = []
     for number, line in enumerate(lines, 1):
         if text := line.partition("#")[0].strip():
@@ -86,118 +67,108 @@ def saved() -> list[Prefix]:
     return list(dict.fromkeys(found))
 
 
-def destinations() -> list[Destination]:
-    active = set(_listed().split())
-    return [Destination(prefix, prefix in active) for prefix in map(str, saved())]
+def destinations(system: System) -> list[Destination]:
+    active = set(system.sysctl(_KEY).split())
+    return [Destination(prefix, prefix in active) for prefix in map(str, saved(system))]
 
 
-def plan_add(prefixes: Sequence[Prefix]) -> Change:
-    plan = _plan_saving(list(dict.fromkeys([*saved(), *prefixes])))
-    plan.adds = True
+def plan_add(system: System, prefixes: Sequence[Prefix]) -> Plan:
+    plan = Plan()
+    plan.add("", _require_kernel, system)  # a kernel that takes no list stops all of it
+    plan.extend(_plan(system, list(dict.fromkeys([*saved(system), *prefixes])), saves=True))
     return plan
 
 
-def plan_remove(prefixes: Sequence[Prefix]) -> Change:
-    before = saved()
+def plan_remove(system: System, prefixes: Sequence[Prefix]) -> Plan:
+    before = saved(system)
     for prefix in prefixes:
         if prefix not in before:
             raise MountainError(f"{prefix} was not added; see `mountain lossy list`")
-    plan = _plan_saving([prefix for prefix in before if prefix not in prefixes])
-    if not _takes_a_list():
-        plan.listed = None
-    return plan
+    rest = [prefix for prefix in before if prefix not in prefixes]
+    return _plan(system, rest, saves=True, tells_kernel=_takes_a_list(system))
 
 
-def plan_clear() -> Change:
+def plan_clear(system: System) -> Plan:
     """Without reading the list, which may be damaged."""
-    return _plan_saving([])
+    return _plan(system, [], saves=True)
 
 
-def plan_apply() -> Change:
-    try:
-        return _plan(saved())
-    except MountainError as error:
-        plan = _plan_tidying()
-        plan.error = str(error)
-        return plan
+def plan_apply(system: System) -> Plan:
+    return _plan(system, saved(system))
 
 
-def has_old_units(system: System) -> bool:
-    return any(os.path.lexists(system.path(unit)) for unit in _OLD_UNITS)
+def plan_tidying(system: System) -> Plan:
+    """All that can be done with a damaged list."""
+    return _plan(system, None)
 
 
-def migrate() -> None:
+def old_units(system: System) -> list[str]:
+    return [unit for unit in _OLD_UNITS if os.path.lexists(system.path(unit))]
+
+
+def migrate(system: System) -> None:
     """As `apply`, but an old kernel or a damaged list is left for `status` to report."""
-    plan = plan_apply()
-    plan.error = None
-    if not _loads():
-        plan.listed = None
-    carry_out(plan)
+    system.require_root()
+    try:
+        prefixes = saved(system)
+    except MountainError:
+        prefixes = None
+    _plan(system, prefixes, tells_kernel=_loads(system)).carry_out()
 
 
-def carry_out(plan: Change) -> None:
-    if os.geteuid() != 0:
-        raise MountainError("this needs root; run it with sudo, or try --dry-run")
-    if plan.adds:
-        _require_kernel()
-    if _TIMER in plan.files:
-        _systemctl("stop", _TIMER.name)
-    # The list comes first: whatever fails afterwards, `remove` can then undo.
-    for path, content in plan.files.items():
-        _put(path, content)
-    for command in plan.commands:
-        programs.iproute(*command)
-    if any(unit in plan.files for unit in _OLD_UNITS):
-        _systemctl("daemon-reload")
-    if plan.listed is not None:
-        _require_kernel()
-        sysctl.write(_KEY, f"{plan.listed}\n")
-    if plan.error:
-        raise MountainError(plan.error)
-
-
-def _plan_saving(prefixes: list[Prefix]) -> Change:
-    plan = _plan(prefixes)
-    text = "".join(f"{prefix}\n" for prefix in prefixes) or None
-    if _content(LIST) != text:
-        plan.files = {LIST: text} | plan.files
+def _plan(
+    system: System, prefixes: list[Prefix] | None, *, saves: bool = False, tells_kernel: bool = True
+) -> Plan:
+    """Take out the old routes and units. Put `prefixes` in force, unless they are unknown."""
+    plan, units = Plan(), old_units(system)
+    listed = " ".join(map(str, prefixes or ()))
+    if f"{_UNITS}/{_TIMER}" in units and system.has_systemd:
+        plan.add("", system.call, "systemctl", "stop", _TIMER)
+    if saves:  # the list comes first: whatever fails afterwards, `remove` can then undo
+        _plan_file(plan, system, LIST, "".join(f"{each}\n" for each in prefixes or ()) or None)
+    for unit in units:
+        plan.add(f"delete {unit}", system.path(unit).unlink, missing_ok=True)
+    if prefixes is not None:
+        # The dash lets a kernel without lossy boot with no complaint.
+        for name, line in ((_SETTING, f"-{_KEY} = {listed}"), (_MODULE, "tcp_lossy")):
+            _plan_file(plan, system, name, f"{_HEADING}{line}\n" if prefixes else None)
+    for command in routes.removals():
+        plan.add(shlex.join(command), programs.iproute, *command)
+    if units:
+        plan.add("", services.reload, system)
+    if prefixes is not None and tells_kernel and system.sysctl(_KEY) != listed:
+        plan.add(f"set {_KEY} = {listed}" if listed else f"empty {_KEY}", _tell, system, listed)
     return plan
 
 
-def _plan(prefixes: list[Prefix]) -> Change:
-    plan, listed = _plan_tidying(), " ".join(map(str, prefixes))
-    # The dash lets a kernel without lossy boot with no complaint.
-    for path, line in ((_SETTING, f"-{_KEY} = {listed}"), (_MODULE, "tcp_lossy")):
-        text = f"{_HEADING}{line}\n" if prefixes else None
-        if _content(path) != text:
-            plan.files[path] = text
-    if _listed() != listed:
-        plan.listed = listed
-    return plan
-
-
-def _plan_tidying() -> Change:
-    return Change(routes.removals(), {unit: None for unit in _OLD_UNITS if os.path.lexists(unit)})
-
-
-def _listed() -> str:
-    return sysctl.read(_KEY) or ""
-
-
-def _takes_a_list() -> bool:
-    return sysctl.path(_KEY).exists()
-
-
-def _loads() -> bool:
-    if not _takes_a_list():
-        System().call("modprobe", "--quiet", "tcp_lossy")
-    return _takes_a_list()
-
-
-def _require_kernel() -> None:
-    if _loads():
+def _plan_file(plan: Plan, system: System, name: str, text: str | None) -> None:
+    if _content(system, name) == text:
         return
-    if "lossy" in (sysctl.read(sysctl.AVAILABLE_CONTROLS) or "").split():
+    if text is None:
+        plan.add(f"delete {name}", _delete, system, name)
+    else:
+        plan.add(f"write {name}", system.write, name, text)
+
+
+def _tell(system: System, listed: str) -> None:
+    _require_kernel(system)
+    system.set_sysctl(_KEY, f"{listed}\n")
+
+
+def _takes_a_list(system: System) -> bool:
+    return sysctl.path(_KEY, system.root).exists()
+
+
+def _loads(system: System) -> bool:
+    if not _takes_a_list(system):
+        system.call("modprobe", "--quiet", "tcp_lossy")
+    return _takes_a_list(system)
+
+
+def _require_kernel(system: System) -> None:
+    if _loads(system):
+        return
+    if "lossy" in system.sysctl(sysctl.AVAILABLE_CONTROLS).split():
         raise MountainError(
             "this kernel's lossy is too old to take a list of destinations; "
             "run `mountain install` again, and reboot"
@@ -207,26 +178,19 @@ def _require_kernel() -> None:
     )
 
 
-def _content(path: Path) -> str | None:
+def _content(system: System, name: str) -> str | None:
+    path = system.path(name)
     return path.read_text(errors="replace") if path.exists() else None
 
 
-def _put(path: Path, content: str | None) -> None:
-    if content is not None:
-        System().write(str(path), content)
-        return
-    path.unlink(missing_ok=True)
-    folder = path.parent
+def _delete(system: System, name: str) -> None:
+    system.path(name).unlink(missing_ok=True)
+    folder = system.path(name).parent
     emptied = folder.is_dir() and not folder.is_symlink() and not any(folder.iterdir())
-    if emptied and path not in _OLD_UNITS and (path == LIST or _is_unowned(folder)):
+    if emptied and (name == LIST or _is_unowned(system, system.name(folder))):
         folder.rmdir()
 
 
-def _is_unowned(folder: Path) -> bool:
+def _is_unowned(system: System, folder: str) -> bool:
     """A small Debian 13 has no /etc/sysctl.d until we make it."""
-    return System().call("dpkg-query", "--search", folder).returncode == 1
-
-
-def _systemctl(*words: str) -> None:
-    if (system := System()).has_systemd:
-        (system.call if words[0] == "stop" else system.run)("systemctl", *words)
+    return system.call("dpkg-query", "--search", folder).returncode == 1

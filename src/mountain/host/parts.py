@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from mountain.base import brakes
+from mountain.base import brakes, sysctl
 from mountain.base.errors import MountainError
 from mountain.host import (
     bpf,
@@ -77,7 +77,7 @@ def _via(system: System, name: str) -> str | None:
         return "kernel" if profile.is_present(system, name) else None
     if not profile.has_congestion_control(system, name):
         return None
-    built_in = name in system.sysctl("net.ipv4.tcp_available_congestion_control").split()
+    built_in = name in system.sysctl(sysctl.AVAILABLE_CONTROLS).split()
     signs = (f"/sys/module/{module}/initstate" for module in ("mountain", f"tcp_{name}"))
     return "kernel" if built_in and not any(map(system.read, signs)) else "module"
 
@@ -222,7 +222,7 @@ def _layout(system: System, counters: Counters) -> Reading:
 def _lossy(system: System, counters: Counters) -> Reading:
     used = counters.get("lossy_connections", 0)
     try:
-        saved = lossy.destinations() if system.path(lossy.LIST).exists() else []
+        saved = lossy.destinations(system)
     except MountainError as error:
         return Reading(False, False, "its list cannot be read", str(error))
     if idle := [each.prefix for each in saved if not each.active]:

@@ -13,7 +13,7 @@ _P = ParamSpec("_P")
 
 @dataclass(frozen=True)
 class Step:
-    description: str
+    description: str  # empty for one that only serves the others, and is no change of its own
     action: Callable[[], object]
 
 
@@ -23,6 +23,10 @@ class Plan:
     warnings: list[str] = field(default_factory=list)
     outcome: list[str] = field(default_factory=list)  # true once the steps are done
     undo: list[Callable[[], object]] = field(default_factory=list)  # last first, if a step fails
+
+    @property
+    def changes(self) -> list[str]:
+        return [step.description for step in self.steps if step.description]
 
     def add(
         self, description: str, action: Callable[_P, object], *args: _P.args, **kwargs: _P.kwargs

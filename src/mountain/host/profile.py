@@ -67,8 +67,8 @@ def plan_apply(system: System, parts: Collection[str] = SWITCHES) -> Plan:
     if set(chosen) & set(_lacking(system, on)) and (reason := bpf.obstacle(system)):
         plan.warnings.append(reason)
     # An upgrade applies the whole profile. The timer may run another copy, which stays old.
-    if set(parts) == set(SWITCHES) and lossy.has_old_units(system):
-        plan.add("replace lossy's routes and timer with the kernel's list", lossy.migrate)
+    if set(parts) == set(SWITCHES) and lossy.old_units(system):
+        plan.add("replace lossy's routes and timer with the kernel's list", lossy.migrate, system)
         plan.warnings.append(
             "lossy no longer uses routes, which could bypass a VPN. "
             "A kernel or module from before this upgrade leaves it off"

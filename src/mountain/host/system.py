@@ -33,6 +33,10 @@ class System:
     def has_systemd(self) -> bool:
         return self.path("/run/systemd/system").is_dir()
 
+    def require_root(self) -> None:
+        if not self.privileged:
+            raise MountainError("this needs root; run it with sudo, or try --dry-run")
+
     def path(self, name: str | Path) -> Path:
         return self.root / str(name).lstrip("/")
 

@@ -39,8 +39,7 @@ def plan_uninstall(system: System) -> Plan:
         return plan
 
     if system.path(lossy.LIST).exists():
-        undo = lossy.plan_clear()
-        plan.add("remove the destinations of `mountain lossy`", lossy.carry_out, undo)
+        plan.add("remove the destinations of `mountain lossy`", lossy.plan_clear(system).carry_out)
     plan.extend(profile.plan_reset(system))
     if system.path(choices.ENABLED).exists():  # or the packages' scripts would start them again
         plan.add(f"delete {choices.ENABLED}", shutil.rmtree, system.path(choices.ENABLED))
