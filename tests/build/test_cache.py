@@ -53,3 +53,14 @@ def test_clean_leaves_a_running_build_alone(world):
         assert "a build is using" in clean.communicate(timeout=60)[1]
     assert clean.returncode == 1
     assert kernel.image.exists()
+
+
+def test_modules_are_kept_beside_their_image(world):
+    world.cache.mkdir(exist_ok=True)
+    product, module = world.root / "vmlinux", world.root / "tcp_lossy.ko"
+    product.write_text("the kernel")
+    module.write_text("the module")
+    image = images.store(product, "debug", [module], strip=False)
+    kept = {name: path.read_text() for name, path in images.modules_of(image).items()}
+    assert kept == {module.name: "the module"}
+    assert images.sha256(image).startswith(image.name.removeprefix("vmlinux-"))

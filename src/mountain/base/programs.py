@@ -24,12 +24,17 @@ def find(program: str) -> str | None:
     return shutil.which(program, path=_search_path())
 
 
+def missing(packages: Mapping[str, str]) -> MountainError:
+    """Given the Debian package of each thing that is missing."""
+    names = " ".join(dict.fromkeys(packages.values()))
+    return MountainError(f"missing {', '.join(packages)}; run: sudo apt-get install {names}")
+
+
 def require(packages: Mapping[str, str]) -> dict[str, str]:
     """Given each program's Debian package, return each program's path."""
     found = {program: path for program in packages if (path := find(program))}
-    if missing := [program for program in packages if program not in found]:
-        names = " ".join(dict.fromkeys(packages[program] for program in missing))
-        raise MountainError(f"missing {', '.join(missing)}; run: sudo apt-get install {names}")
+    if lacking := {program: packages[program] for program in packages if program not in found}:
+        raise missing(lacking)
     return found
 
 

@@ -1,11 +1,20 @@
 """The names and versions of packages, on which those who build and those who install agree."""
 
+import platform
 import re
 
 SUFFIX = "-mountain"  # ends the release of every kernel that we package
 PACKAGE = "mountain"  # the commands and mountaind
 SETTINGS = "mountain-settings"
 DKMS = "mountain-dkms"
+
+
+def of_system() -> dict[str, str]:
+    """The fields of os-release, if there is one."""
+    try:
+        return platform.freedesktop_os_release()
+    except OSError:
+        return {}
 
 
 def version_key(version: str) -> list[int]:

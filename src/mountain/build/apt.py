@@ -5,14 +5,13 @@ The mirror and any proxy are the system's, and Debian's keyring must vouch for t
 """
 
 import contextlib
-import platform
 import re
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from mountain.base import programs
+from mountain.base import programs, release
 from mountain.base.errors import MountainError
 from mountain.build import process
 
@@ -61,7 +60,7 @@ class Archive:
         return sorted(self.folder.rglob("*.deb"))
 
     def run(self, job: str, program: str, *arguments: str) -> str:
-        return _output(job, [program, "-c", str(self.folder / "apt.conf"), *arguments], self.folder)
+        return process.run(job, [program, "-c", self.folder / "apt.conf", *arguments], self.folder)
 
 
 @contextlib.contextmanager
@@ -72,7 +71,7 @@ def archive(
     programs.require({"apt-get": "apt", "apt-cache": "apt"})
     own_suite, mirror = _system_mirror()
     if not KEYRING.is_file():
-        raise MountainError(f"missing {KEYRING}; run: sudo apt-get install debian-archive-keyring")
+        raise programs.missing({str(KEYRING): "debian-archive-keyring"})
     if suite and suite.endswith("-security"):  # an archive of its own, beside the main one
         mirror = f"{mirror.rstrip('/')}-security"
     with tempfile.TemporaryDirectory(prefix="apt-", dir=scratch) as name:
@@ -91,21 +90,9 @@ def archive(
 def _system_mirror() -> tuple[str, str]:
     """The suite and address of the first source that is a whole release of Debian."""
     command = ["apt-get", "indextargets", "--format", "$(CODENAME) $(REPO_URI)"]
-    listing = _output("asking apt", [*command, "Origin: Debian", "Label: Debian"], Path("/"))
+    listing = process.run("asking apt", [*command, "Origin: Debian", "Label: Debian"], Path("/"))
     if found := re.search(r"^([a-z]+) (?!cdrom:)(\S+:\S+)$", listing, re.MULTILINE):
         return found[1], found[2]
-    advice = "Run `sudo apt-get update`" if _distribution() == "debian" else OWN_SOURCE
+    is_debian = release.of_system().get("ID") == "debian"
+    advice = "Run `sudo apt-get update`" if is_debian else OWN_SOURCE
     raise MountainError(f"apt knows no Debian mirror. {advice}")
-
-
-def _distribution() -> str:
-    try:
-        return platform.freedesktop_os_release()["ID"]
-    except OSError:
-        return ""
-
-
-def _output(job: str, command: list[str], folder: Path) -> str:
-    lines: list[str] = []
-    process.run(job, command, folder, on_line=lines.append)
-    return "".join(lines)

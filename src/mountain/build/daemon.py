@@ -7,7 +7,7 @@ import tempfile
 from importlib import metadata
 from pathlib import Path
 
-from mountain.base import folders, programs, progress
+from mountain.base import files, folders, programs, progress, release
 from mountain.base.errors import MountainError
 from mountain.build import cache, process, roots
 from mountain.build.architectures import ARM64, NATIVE, Architecture
@@ -42,7 +42,7 @@ def program(arch: Architecture | None = None, *, sanitized: bool = False) -> Pat
         options.append("SANITIZE=1")
     elif _family() in ("arch", "fedora"):  # they ship no static libbpf
         options.append("STATIC=")
-    key = cache.digest(_content(source), options, arch, _release())
+    key = cache.digest(_content(source), options, arch, release.of_system())
     entry = cache.folder("build", f"mountaind-{key}")
     if not (entry / "mountaind").is_file():
         _require_tools(arch)
@@ -61,21 +61,15 @@ def sysroot(arch: Architecture) -> Path:
 
 def _content(source: Path) -> str:
     shared = folders.kernel_dir() / "files/net/mountain/lib"
-    files = [source / "Makefile", folders.kernel_dir() / "sim/shim.h", *shared.glob("*.[ch]")]
-    files += [path for kind in ("*.[ch]", "*/*.[ch]", "*/*.mk") for path in source.glob(kind)]
-    named = (path.name.encode() + path.read_bytes() for path in sorted(files))
+    paths = [source / "Makefile", folders.kernel_dir() / "sim/shim.h", *shared.glob("*.[ch]")]
+    paths += [path for kind in ("*.[ch]", "*/*.[ch]", "*/*.mk") for path in source.glob(kind)]
+    named = (path.name.encode() + path.read_bytes() for path in sorted(paths))
     return hashlib.sha256(b"\0".join(named)).hexdigest()
 
 
-def _release() -> dict[str, str]:
-    try:
-        return platform.freedesktop_os_release()
-    except OSError:
-        return {}
-
-
 def _family() -> str:
-    names = f"{_release().get('ID', '')} {_release().get('ID_LIKE', '')}".split()
+    system = release.of_system()
+    names = f"{system.get('ID', '')} {system.get('ID_LIKE', '')}".split()
     return next((name for name in names if name in _INSTALL), "debian")
 
 
@@ -112,4 +106,4 @@ def _build(source: Path, options: list[str], entry: Path) -> None:
             folder / "daemon",
             environment={"PATH": programs.environment()["PATH"], "TMPDIR": name},
         )
-        (folder / "made/mountaind").replace(entry / "mountaind")
+        files.write(entry / "mountaind", (folder / "made/mountaind").read_bytes(), 0o755)

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from mountain.base import files
 from mountain.build import cache, process
 
 _KEEP_SECONDS = 3 * 24 * 3600
@@ -25,8 +26,8 @@ def modules_of(image: Path) -> dict[str, Path]:
 
 def sha256(image: Path, modules: Iterable[Path] | None = None) -> str:
     """Of an image and its modules: by default, those that are kept beside it."""
-    files = (image, *(modules_of(image).values() if modules is None else modules))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+    paths = (image, *(modules_of(image).values() if modules is None else modules))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 
 def store(product: Path, flavour: str, modules: Sequence[Path] = (), *, strip: bool) -> Path:
@@ -46,7 +47,7 @@ def store(product: Path, flavour: str, modules: Sequence[Path] = (), *, strip: b
     partial.chmod(partial.stat().st_mode & ~0o222)
     image = images / f"{product.name}-{sha256(partial, modules)[:16]}"
     for module in modules:
-        Path(shutil.copy(module, images / "partial.ko")).replace(f"{image}.{module.name}")
+        files.write(Path(f"{image}.{module.name}"), module.read_bytes())
     return partial.replace(image)
 
 

@@ -77,8 +77,7 @@ def require_tools(arch: Architecture = NATIVE, *, packaging: bool = False) -> No
         if "gcc" in missing or not _has_header(header):
             missing[header] = package
     if missing:
-        packages = " ".join(dict.fromkeys(missing.values()))
-        raise MountainError(f"missing {', '.join(missing)}; run: sudo apt-get install {packages}")
+        raise programs.missing(missing)
 
 
 def require_plain_cache() -> None:

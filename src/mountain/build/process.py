@@ -34,7 +34,8 @@ def run(
     environment: Mapping[str, str] | None = None,
     log: Path | None = None,
     on_line: Callable[[str], None] | None = None,
-) -> None:
+) -> str:
+    """Returns all that it printed."""
     lines = []
     with subprocess.Popen(
         command,
@@ -64,6 +65,7 @@ def run(
         last = lines[-1] if lines else f"exit status {process.returncode}"
         reason = next(filter(_ERROR.search, lines), last).strip()
         raise MountainError(f"{job} failed: {reason}" + (f" (see {log})" if log else ""))
+    return output
 
 
 def _stop(process: subprocess.Popen[str]) -> None:

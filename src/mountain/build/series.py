@@ -7,6 +7,7 @@ from pathlib import Path
 
 from mountain.base import folders
 from mountain.base.errors import MountainError
+from mountain.base.release import version_key
 
 NAME = re.compile(r"\d+\.\d+")
 _INCLUDED_BY = {"kernel/sched/idle.c": "kernel/sched/build_policy.c"}
@@ -33,14 +34,10 @@ def hooked_objects(patches: Iterable[bytes]) -> list[str]:
     return [name.removesuffix(".c") + ".o" for name in names if name.endswith(".c")]
 
 
-def _numbers(version: str) -> tuple[int, ...]:
-    return tuple(map(int, version.split(".")))
-
-
 def known_series() -> list[str]:
     """Oldest first."""
     names = (path.name for path in (folders.kernel_dir() / "patches").iterdir() if path.is_dir())
-    return sorted((name for name in names if NAME.fullmatch(name)), key=_numbers)
+    return sorted((name for name in names if NAME.fullmatch(name)), key=version_key)
 
 
 def linux_version(tree: Path) -> str:
@@ -62,7 +59,7 @@ def series_for(version: str) -> str:
     """The version's own series or, between two known ones, the nearer."""
 
     def position(version: str) -> tuple[int, int]:
-        major, minor, *_ = _numbers(version)
+        major, minor, *_ = version_key(version)
         return major, minor
 
     def distance(series: str) -> int:

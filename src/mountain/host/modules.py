@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from mountain.base import origin
+from mountain.base import origin, programs
 from mountain.base.errors import MountainError
 from mountain.base.release import DKMS, version_key
 from mountain.host import bpf, packages, profile, secure_boot, updates
@@ -27,9 +27,7 @@ def check_machine(system: System) -> None:
     if not system.path(f"/lib/modules/{release}/build").exists():
         headers = packages.HEADERS + release
         if packages.candidate(system, headers):
-            raise MountainError(
-                f"missing the kernel's headers; run: sudo apt-get install {headers}"
-            )
+            raise programs.missing({"the kernel's headers": headers})
         raise MountainError(
             f"missing the headers of {release}, and apt does not have them; "
             f"{_another_kernel(system)}"

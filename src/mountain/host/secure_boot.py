@@ -7,7 +7,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from mountain.base import files
+from mountain.base import files, programs
 from mountain.base.errors import MountainError
 from mountain.host.system import System
 
@@ -63,7 +63,7 @@ def kernel_key(system: System, given: Key | None) -> Key | None:
             f"found to sign it with. If you have one, give --key and --cert.\n{_HOW_TO_ENROL}"
         )
     if key and not system.has("sbsign"):
-        raise MountainError("missing sbsign; run: sudo apt-get install sbsigntool")
+        raise programs.missing({"sbsign": "sbsigntool"})
     return key
 
 
