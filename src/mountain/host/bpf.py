@@ -52,7 +52,9 @@ def plan_run(system: System, parts: Collection[str]) -> Plan:
     """Run these, and no others."""
     plan = Plan()
     if not (wanted := options(system, parts, plan.warnings)):
-        return _with_stop(plan, system)
+        if running(system) or system.path(_OPTIONS).exists():
+            plan.add("unload the brakes' BPF programs", stop, system)
+        return plan
     names = [part for part in PARTS if f"--{part}" in wanted]
     if (running(system), system.read(_OPTIONS)) != (names, _line(wanted)):
         plan.add(f"load {listed(names)} as BPF", _start, system, wanted)
@@ -77,12 +79,6 @@ def stop(system: System) -> None:
     # One that was started by hand may still run, or may have been killed.
     if running(system) and (why := services.complaint(system, services.daemon(system), "--undo")):
         raise MountainError(why)
-
-
-def _with_stop(plan: Plan, system: System) -> Plan:
-    if running(system) or system.path(_OPTIONS).exists():
-        plan.add("unload the brakes' BPF programs", stop, system)
-    return plan
 
 
 def _line(words: list[str]) -> str:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mountain.base import programs, sysctl
-from mountain.host.routes import Route
+from mountain.base.programs import Row
 
 VERSIONS = (4, 6)
 _HASHED_PORTS = 0x30  # in fib_multipath_hash_fields
@@ -55,7 +55,7 @@ class State:
     groups: list[Group]
 
 
-def listing(version: int, *words: str) -> list[Route]:
+def listing(version: int, *words: str) -> list[Row]:
     return programs.rows("ip", f"-{version}", *words)
 
 
@@ -64,7 +64,7 @@ def setting(name: str) -> int:
     return int(sysctl.read(name) or 0)
 
 
-def gateway_of(hop: Route) -> str | None:
+def gateway_of(hop: Row) -> str | None:
     gateway: str | None = hop.get("gateway") or hop.get("via", {}).get("host")
     return gateway
 
@@ -126,7 +126,7 @@ def _groups(version: int, figures: dict[tuple[str, str | None], Figures]) -> lis
     return list(groups.values())
 
 
-def _hops(members: list[Route], figures: dict[tuple[str, str | None], Figures]) -> list[Hop]:
+def _hops(members: list[Row], figures: dict[tuple[str, str | None], Figures]) -> list[Hop]:
     hops = [
         Hop(
             device=member.get("dev", ""),

@@ -3,11 +3,7 @@
 Each of those copied a next hop, and so could take its destination out of a VPN.
 """
 
-from typing import Any
-
 from mountain.base import programs
-
-Route = dict[str, Any]
 
 _PROTOCOL = "77"
 _METRIC = {4: 0, 6: 1}
@@ -24,7 +20,7 @@ def removals() -> list[list[str]]:
     return found
 
 
-def _is_ours(route: Route) -> bool:
+def _is_ours(route: programs.Row) -> bool:
     """The protocol number is unassigned, so another program may use it too."""
     return str(route.get("protocol")) == _PROTOCOL and any(
         metrics.get("congestion") == "lossy" for metrics in route.get("metrics", ())

@@ -21,7 +21,7 @@ class Update:
 
 def offered(system: System, series: str) -> str | None:
     """The source's version in the archive. To apt, one that is only installed is a candidate."""
-    policy = _policy(system, series)
+    policy = packages.policy(system, f"linux-source-{series}")
     gone = "/dpkg/status" in policy and not re.search(r"(?m) Packages$", policy)
     return None if gone else versions(policy)[1]
 
@@ -68,10 +68,6 @@ def plan_builder(system: System, builder: Path | None) -> Plan:
     if builder and system.read(BUILDER) != str(builder):
         plan.add(f"leave upgrades to {builder}", system.write, BUILDER, f"{builder}\n")
     return plan
-
-
-def _policy(system: System, series: str) -> str:
-    return packages.policy(system, f"linux-source-{series}")
 
 
 def _in_use(system: System, displaced: str | None) -> str | None:
