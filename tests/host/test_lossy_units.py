@@ -54,7 +54,7 @@ def test_a_dry_run_lists_the_old_routes_and_units(old):
     files = [f"delete {TIMER}", f"write {SETTING}", f"write {MODULE}"]
     assert json.loads(old.mountain("lossy", "apply", "--dry-run", "--json")) == {
         "dry_run": True,
-        "changes": [REMOVAL, *files, f"set {KEY} = {PREFIX}"],
+        "changes": [*files, REMOVAL, f"set {KEY} = {PREFIX}"],
         "warnings": [],
     }
     assert (old.snapshot(), old.commands) == (before, [])

@@ -64,10 +64,9 @@ def _finish(plan: Plan, dry_run: bool, as_json: bool, *, quiet: bool = False) ->
     if not dry_run:
         plans.machine().require_root()
         plan.carry_out()
-    changes = sorted(plan.changes, key=lambda change: not change.startswith("ip "))  # routes first
     if as_json:
-        summary = {"dry_run": dry_run, "changes": changes, "warnings": []}
+        summary = {"dry_run": dry_run, "changes": plan.changes, "warnings": []}
         click.echo(json.dumps(summary, indent=2))
         return
-    for change in [] if quiet else changes:
+    for change in [] if quiet else plan.changes:
         click.echo(f"would: {change}" if dry_run else change)
