@@ -47,9 +47,9 @@ class Archive:
     folder: Path
 
     def candidate(self, package: str) -> str:
-        policy = self.run(f"looking for {package}", "apt-cache", "policy", package)
-        if found := re.search(r"Candidate: (\d\S*)", policy):
-            return found[1]
+        policy = self.run(f"looking for {package}", *release.policy_command(package))
+        if version := release.versions(policy)[1]:
+            return version
         raise MountainError(f"Debian's {self.suite} has no {package}; give your own with --source")
 
     def download(self, *packages: str, dependencies: bool = False) -> list[Path]:
