@@ -1,6 +1,5 @@
 """Build and boot each architecture with mitigations and the function tracer on."""
 
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,9 +12,9 @@ from mountain.build.architectures import ARCHITECTURES, ARM, ARM64
 from mountain.build.flavours import Flavour
 from mountain.build.kbuild import Kbuild
 from mountain.build.source import Source
-from mountain.layout import caches, compare, hotlist, nat, trace
+from mountain.layout import caches, compare, hotlist, trace
+from mountain.layout.router import router
 from mountain.layout.symbols import Image
-from mountain.vm import qemu
 from mountain.vm.machine import Machine, work_folder
 
 _HERE = Path(__file__).parent
@@ -25,6 +24,7 @@ RECIPES = {
     "arm": Flavour((), 700, ("ARCH=arm", f"CROSS_COMPILE={ARM.triplet}-"), "zImage"),
 }
 _CPUS = {"arm64": "max,pauth-impdef=on", "arm": "max"}
+_ARM_ARGUMENTS = ["loglevel=7", "nf_conntrack.enable_hooks=1", "ftrace_dump_on_oops"]
 _BOOT_S = 1800
 # The unwinder has to find its way through these placed functions.
 _STACK = ("nf_conntrack_in", "nf_hook_slow", "__napi_poll")
@@ -58,23 +58,24 @@ def _build(name: str) -> Kbuild:
 
 def _boot_x86(image: Image) -> str:
     machine = Machine(image.path, boot_arguments=[*_MITIGATIONS, *_TRACER, "trace_buf_size=32K"])
-    with nat.router(machine) as (machine, script, work):
+    with router(machine) as (machine, script, work):
         return machine.run(script + _X86_CHECKS, work)  # raises if the kernel complains
 
 
 def _boot_arm(name: str, build: Kbuild) -> str:
-    arguments = ["console=ttyAMA0", "panic=-1", "panic_on_warn=1", "nf_conntrack.enable_hooks=1"]
+    machine = Machine(
+        build.build_dir / "arch" / name / "boot" / build.flavour.target,
+        arch=ARCHITECTURES[name],
+        virtual_time=False,
+        boot_arguments=[*_ARM_ARGUMENTS, *_TRACER],
+        qemu_arguments=["-cpu", _CPUS[name]],
+        silence_s=_BOOT_S,
+    )
     with work_folder() as work:
-        gcc = [ARCHITECTURES[name].gcc, "-O2", "-static", "-nostdlib", "-ffreestanding"]
+        gcc = [machine.arch.gcc, "-O2", "-static", "-nostdlib", "-ffreestanding"]
         process.run("compiling init", [*gcc, "-o", "init", _HERE / "init.c"], work)
         process.run("packing init", ["sh", "-c", "echo init | cpio -oH newc >initrd"], work)
-        command = [*qemu.command(ARCHITECTURES[name]), "-cpu", _CPUS[name], "-no-reboot"]
-        command += ["-serial", "stdio", "-initrd", f"{work}/initrd"]
-        command += ["-kernel", str(build.build_dir / "arch" / name / "boot" / build.flavour.target)]
-        command += ["-append", " ".join([*arguments, *_TRACER, "ftrace_dump_on_oops"])]
-        return subprocess.check_output(
-            command, stdin=subprocess.DEVNULL, errors="replace", timeout=_BOOT_S
-        )
+        return machine.boot(work / "initrd")
 
 
 def measure(name: str, bench: Bench) -> Iterator[Figure]:

@@ -22,6 +22,7 @@ from mountain.vm import distribution, qemu, tools, userspace
 
 SILENCE_S = 300
 _CONSOLE_LINES_SHOWN = 80
+_STRICT = ("loglevel=5", "panic=-1", "panic_on_warn=1", "oops=panic")
 _COMPLAINT = re.compile(
     r"^\[[ \d.]+\].*(BUG:|WARNING:|Oops|Kernel panic|UBSAN:|detected stall|blocked for more than)"
 )
@@ -66,19 +67,16 @@ class Machine:
     ) -> str:
         """Run `script` under `sh -e` as root, in `work`, and return the console's text."""
         self._prepare(script, work)
-        with subprocess.Popen(
-            self._command(work),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            process_group=0,
-        ) as guest:
-            try:
-                lines, silent = self._watch(guest, on_progress, stop or threading.Event())
-            finally:
-                os.killpg(guest.pid, signal.SIGKILL)
+        lines, silent = self._console(self._command(work), on_progress, stop)
         _judge(lines, f"the guest was silent for {self.silence_s:g} s" if silent else None)
         return "\n".join(lines)
+
+    def boot(self, initramfs: Path) -> str:
+        """Leave a QEMU guest to the init in `initramfs`, and return the console's text.
+
+        No folders are shared, and the caller judges the outcome, which may be a panic.
+        """
+        return "\n".join(self._console(self._qemu(initramfs))[0])
 
     def shell(self, script: str, work: Path) -> int:
         """Give the terminal to the guest, and return the script's exit status."""
@@ -96,6 +94,24 @@ class Machine:
         if "mountain=off" in self.boot_arguments:
             loading.clear()  # they would refuse
         (work / "run.sh").write_text("\n".join([*loading, script, ""]))
+
+    def _console(
+        self,
+        command: list[str],
+        on_progress: Callable[[float], None] = lambda seconds: None,
+        stop: threading.Event | None = None,
+    ) -> tuple[list[str], bool]:
+        with subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            process_group=0,
+        ) as guest:
+            try:
+                return self._watch(guest, on_progress, stop or threading.Event())
+            finally:
+                os.killpg(guest.pid, signal.SIGKILL)
 
     def _watch(
         self,
@@ -126,38 +142,37 @@ class Machine:
         return lines, True
 
     def _command(self, work: Path) -> list[str]:
-        arguments = ["loglevel=5", "panic=-1", "panic_on_warn=1", "oops=panic"]
-        arguments += self.boot_arguments
-        engine = self._user_mode if self.user_mode else self._qemu
-        return engine(work, arguments)
+        if self.user_mode:
+            return self._user_mode(work)
+        initramfs = tools.initramfs(self.arch, distribution.boot_modules(self.image))
+        shares = [("root", self._root(), ",readonly=on"), ("work", str(work), "")]
+        if modules := distribution.modules(self.image):
+            shares.append(("modules", str(modules), ",readonly=on"))
+        return self._qemu(initramfs, *shares)
 
-    def _qemu(self, work: Path, arguments: list[str]) -> list[str]:
-        arguments = [*qemu.BOARDS[self.arch].boot_arguments, *arguments]
+    def _qemu(self, initramfs: Path, *shares: tuple[str, str, str]) -> list[str]:
+        arguments = list(distribution.BOOT_ARGUMENTS) if self.unpatched else []
+        arguments += [*qemu.BOARDS[self.arch].boot_arguments, *_STRICT, *self.boot_arguments]
         command = [*qemu.command(self.arch, cpus=self.cpus), "-no-reboot"]
         if self.virtual_time:
             command += ["-icount", "shift=0,sleep=off"]
         if self.virtual_time and self.arch == NATIVE:
             arguments.append("tsc_early_khz=1000000")  # a cycle is an instruction
         command += ["-chardev", "stdio,id=console,signal=off", "-serial", "chardev:console"]
-        initramfs = tools.initramfs(self.arch, distribution.boot_modules(self.image))
         command += ["-kernel", str(self.image), "-initrd", str(initramfs)]
-        shares = [("root", self._root(), ",readonly=on"), ("work", str(work), "")]
-        if modules := distribution.modules(self.image):
-            shares.append(("modules", str(modules), ",readonly=on"))
-            arguments = [*distribution.BOOT_ARGUMENTS, *arguments]
         for tag, path, access in shares:
             options = f"mount_tag={tag},security_model=none,multidevs=remap{access}"
             command += ["-virtfs", f"local,path={path.replace(',', ',,')},{options}"]
         return [*command, *self.qemu_arguments, "-append", " ".join(arguments)]
 
-    def _user_mode(self, work: Path, arguments: list[str]) -> list[str]:
+    def _user_mode(self, work: Path) -> list[str]:
         command = [str(self.image), f"mem={qemu.MEMORY_MB}M", f"initrd={tools.initramfs()}"]
         command += ["con=null", "con0=fd:0,fd:1", f"uml_dir={work}", f'lab_work="{work}"']
         command.append(f'lab_root="{self._root()}"')
         if self.virtual_time:
             # The jitter entropy source would wait for ever for its work to take time.
             command += ["time-travel=inf-cpu", "initcall_blacklist=jent_mod_init"]
-        return qemu.tethered(*command, *arguments)
+        return qemu.tethered(*command, *_STRICT, *self.boot_arguments)
 
     def _root(self) -> str:
         return str(self.root or userspace.root(self.arch))
