@@ -10,10 +10,11 @@ from benchmarks.bench import Bench
 from benchmarks.figures import Figure, figure
 from benchmarks.parts.lossy import network
 from benchmarks.parts.lossy.network import SERVER
-from mountain.base import programs
+from mountain.base import programs, sysctl
 from mountain.base.errors import MountainError
 from mountain.vm import unpacked
 from mountain.vm.machine import Machine, work_folder
+from mountain.vm.network import Network
 
 MEGABYTES = 1000
 STREAMS = 8
@@ -51,23 +52,11 @@ fi
 ip netns exec server sshd -f /run/sshd_config
 """ + _WAIT.format(host="server", port=22)
 
-# The origin is a CUBIC server on a clean wire to the host that relays.
-_RELAY = (
-    """
-ip netns add origin
-ip -n server link add near type veth peer name eth0 netns origin
-ip -n server address add 10.1.0.1/24 dev near
-ip -n origin address add 10.1.0.2/24 dev eth0
-ip -n server link set near up
-ip -n origin link set eth0 up
-ip netns exec origin sysctl -q net.ipv4.tcp_congestion_control=cubic
-tc -n origin qdisc add dev eth0 root netem delay 5ms
+_ORIGIN = "10.1.0.2"
+_RELAY = f"""
 ip netns exec origin /run/busybox httpd -h /run/lab
-ip netns exec server socat -b 262144 TCP-LISTEN:8080,fork,reuseaddr TCP:10.1.0.2:80 &
-"""
-    + _WAIT.format(host="origin", port=80)
-    + _WAIT.format(host="server", port=8080)
-)
+ip netns exec server socat -b 262144 TCP-LISTEN:8080,fork,reuseaddr TCP:{_ORIGIN}:80 &
+{_WAIT.format(host="origin", port=80)}{_WAIT.format(host="server", port=8080)}"""
 
 _PART = MEGABYTES // STREAMS
 _PARALLEL = f"""
@@ -81,6 +70,18 @@ wait
 
 _CURL = "curl -qsS --noproxy '*' -o copy"
 
+
+def _origin() -> str:
+    """A CUBIC server on a clean wire to the host that relays."""
+    wire = Network(existing=["server"])
+    wire.cable("server", "near", "origin", "eth0")
+    wire["server"].up("near", "10.1.0.1")
+    wire["origin"].up("eth0", _ORIGIN)
+    wire["origin"].sysctl({sysctl.CONTROL: "cubic"})
+    wire["origin"].tc.append("qdisc add dev eth0 root netem delay 5ms")
+    return wire.script()
+
+
 # Each way's title, its server, its client, and its target in Mbit/s.
 WAYS = {
     "ftp": ("FTP", _FTP_SERVER, f"{_CURL} ftp://{SERVER}/file", 60),
@@ -91,7 +92,12 @@ WAYS = {
         None,
     ),
     "parallel-ssh": ("Eight `ssh` connections", _SSH_SERVER, _PARALLEL, 40),
-    "relay": ("HTTP from CUBIC, relayed", _RELAY, f"{_CURL} http://{SERVER}:8080/file", None),
+    "relay": (
+        "HTTP from CUBIC, relayed",
+        _origin() + _RELAY,
+        f"{_CURL} http://{SERVER}:8080/file",
+        None,
+    ),
 }
 
 

@@ -6,7 +6,7 @@ network costs.
 """
 
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from mountain.base import brakes, sysctl
@@ -99,9 +99,13 @@ class Node:
 
 
 class Network:
-    """`network[name]` is the node of that name, which exists from its first mention."""
+    """`network[name]` is the node of that name, which exists from its first mention.
 
-    def __init__(self, version: int = 4, mtu: int = 1500) -> None:
+    It can add to another network, whose script has already made the nodes in `existing`.
+    """
+
+    def __init__(self, version: int = 4, mtu: int = 1500, existing: Collection[str] = ()) -> None:
+        self._existing = existing
         self._version = version
         self._mtu = mtu
         self._nodes: dict[str | None, Node] = {}
@@ -130,7 +134,9 @@ class Network:
         self._links.append(f"link set {device} netns {self[node].name}")
 
     def script(self) -> str:
-        namespaces = [f"netns add {name}" for name in self._nodes if name]
+        namespaces = [
+            f"netns add {name}" for name in self._nodes if name and name not in self._existing
+        ]
         # Other namespaces may choose only among the allowed congestion controls.
         controls = "/proc/sys/net/ipv4/tcp_{}_congestion_control"
         allow = f"cat {controls.format('available')} >{controls.format('allowed')}"
