@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from mountain.base import programs, sysctl
+from mountain.base import folders, programs, sysctl
 from mountain.build import daemon
 from mountain.vm.machine import Machine, work_folder
 from mountain.vm.network import MOUNTAIND, Network
@@ -23,8 +23,8 @@ def run(machine: Machine, checks: Sequence[str], *, sanitized: bool = False) -> 
             *("-I/usr/include/x86_64-linux-gnu", _GUEST / "others.bpf.c", "-o", work / "others.o"),
             package="clang",
         )
-        python = ["env", f"PYTHONPATH={_GUEST.parent}", sys.executable, "-BS", "-m", "guest"]
-        command = shlex.join([*python, *checks])
+        path = f"PYTHONPATH={_GUEST.parent}:{folders.PACKAGE.parent}"
+        command = shlex.join(["env", path, sys.executable, "-BS", "-m", "guest", *checks])
         machine.run(f"cp mountaind {MOUNTAIND}\n{_network()}\n{command} >seen", work)
         return dict(json.loads((work / "seen").read_text()))
 

@@ -7,10 +7,11 @@ import contextlib
 import json
 import socket
 import struct
-import subprocess
 import sys
 import threading
 import time
+
+from mountain.base.programs import iproute
 
 PORT = 7000
 REQUEST = b"R" * 200
@@ -75,20 +76,20 @@ def outage(address: str) -> dict[str, object]:
         while True:
             connection.sendall(bytes(_BLOCK))
 
-    def link(state: str) -> None:
-        subprocess.run(["ip", "-n", "isp", "link", "set", "line", state], check=True)
+    def on_isp(command: str) -> None:
+        iproute("ip", "-n", "isp", *command.split())
 
     connection = socket.create_connection((address, PORT))
     threading.Thread(target=fill, daemon=True).start()
     time.sleep(10)
-    link("down")
+    on_isp("link set line down")
     sent = [_counters(connection)[1]]
     for _ in range(OUTAGE_S):
         time.sleep(1)
         sent.append(_counters(connection)[1])
     acked = _counters(connection)[0]
-    link("up")
-    subprocess.run(["ip", "-n", "isp", "route", "add", "default", "dev", "line"], check=True)
+    on_isp("link set line up")
+    on_isp("route add default dev line")
     began = time.monotonic()
     while _counters(connection)[0] < acked + _BLOCK and time.monotonic() - began < GIVE_UP_S:
         time.sleep(0.1)

@@ -13,6 +13,7 @@ import numpy as np
 from benchmarks.bench import Bench
 from benchmarks.figures import Figure, figure
 from benchmarks.parts.lossy import guest, network
+from mountain.base import folders
 from mountain.vm.machine import Machine, work_folder
 
 _CONTROLS = ("lossy", "cubic", "hybla", "veno", "bbr", "bbr3")
@@ -55,7 +56,8 @@ def _clients(bench: Bench, *how: str) -> list[Any]:
 
 
 def _client(machine: Machine, spec: str, control: str, client: str) -> Any:
-    program = shlex.join([sys.executable, "-I", "-S", guest.__file__])
+    path = f"PYTHONPATH={folders.PACKAGE.parent}"
+    program = shlex.join(["env", path, sys.executable, "-BPS", guest.__file__])
     with work_folder() as work:
         machine.run(
             f"""{network.script(spec, control)}

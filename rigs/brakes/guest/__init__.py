@@ -1,1 +1,1 @@
-"""What runs in the guest, with only the standard library."""
+"""What runs in the guest, with only the standard library and mountain.base."""

@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from mountain.base.brakes import SWITCH
+
 from .service import BOTH, Brakes, counters, state
-from .wire import SERVER, TCP, Transfer, fresh_line, on, shell, sysctl
+from .wire import SERVER, TCP, Transfer, fresh_line, on, set_sysctl, shell
 
 CONNECTIONS = 10_000
 _AT_ONCE = 100
@@ -44,7 +46,7 @@ def _cases(upload_control: str) -> dict[str, list[float]]:
 @contextlib.contextmanager
 def _switched_on() -> Iterator[None]:
     if _PATCHED:
-        sysctl("client", "mountain/rx_brake", 1)
+        set_sysctl("client", SWITCH, 1)
         yield
     else:
         brakes = Brakes(*BOTH)
@@ -55,7 +57,7 @@ def _switched_on() -> Iterator[None]:
 def instructions() -> dict[str, Any]:
     """Of the whole guest: the sender, the router with its emulated line, and the receiver."""
     for host in ("client", "server") if _PATCHED else ():
-        sysctl(host, "mountain/rx_brake", 0)
+        set_sysctl(host, SWITCH, 0)
     off = _cases("cubic")
     with _switched_on():
         return {"off": off, "on": _cases("bbr3")}
@@ -94,7 +96,7 @@ def memory() -> dict[str, Any]:
     for host in ("client", "server"):
         shell(f"ip -netns {host} link set eth0 mtu 30000")
         shell(f"ip -netns router link set {host} mtu 30000")
-        sysctl(host, "ipv4/tcp_max_tw_buckets", 0)
+        set_sysctl(host, "net.ipv4.tcp_max_tw_buckets", 0)
     fresh_line("client", 10_000, rtt_ms=3)
     brakes = Brakes(*BOTH)
     _open_and_close(3 * _AT_ONCE)

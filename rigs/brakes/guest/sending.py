@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .service import RUN, Brakes
-from .wire import Transfer, fresh_line, line, netstat, shell, sysctl
+from .wire import Transfer, fresh_line, line, netstat, set_sysctl, shell
 
 MBIT = 8
 RTT_MS = 60
@@ -61,9 +61,9 @@ def marks() -> dict[str, Any]:
         _line("loss 30% ecn")
         return {"during": upload.watch(after_s=2), "marked": upload.info("marked")}
 
-    sysctl("client", "ipv4/tcp_ecn", 1)
+    set_sysctl("client", "net.ipv4.tcp_ecn", 1)
     seen = _each(check)
-    sysctl("client", "ipv4/tcp_ecn", 2)
+    set_sysctl("client", "net.ipv4.tcp_ecn", 2)
     return seen
 
 

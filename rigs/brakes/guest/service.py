@@ -9,6 +9,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+from mountain.base import sysctl
+
 from .wire import on, shell
 
 PROGRAM = "/run/mountaind"
@@ -32,11 +34,10 @@ def counters() -> dict[str, int]:
 def state() -> dict[str, Any]:
     time.sleep(1)  # Linux frees programs after a grace period
     names = (each.get("name", "") for each in json.loads(shell("bpftool --json prog")))
-    controls = Path("/proc/sys/net/ipv4")
     return {
         "programs": sorted(name for name in names if name.startswith("mountain")),
-        "controls": sorted((controls / "tcp_available_congestion_control").read_text().split()),
-        "default": (controls / "tcp_congestion_control").read_text().strip(),
+        "controls": sorted((sysctl.read(sysctl.AVAILABLE_CONTROLS) or "").split()),
+        "default": sysctl.read(sysctl.CONTROL),
         "files": sorted(path.name for path in RUN.glob("*")),
     }
 

@@ -4,11 +4,12 @@ import contextlib
 import ctypes
 import socket
 import struct
-import subprocess
 import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
+
+from mountain.base import programs, sysctl
 
 SERVER = "10.0.2.2"
 TCP = socket.IPPROTO_TCP
@@ -18,7 +19,7 @@ _libc = ctypes.CDLL(None)
 
 
 def shell(line: str) -> str:
-    return subprocess.run(line, shell=True, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return programs.output("sh", "-c", line, package="dash")
 
 
 @contextlib.contextmanager
@@ -31,9 +32,9 @@ def on(node: str) -> Iterator[None]:
             assert not _libc.setns(home.fileno(), 0)
 
 
-def sysctl(node: str, key: str, value: object) -> None:
+def set_sysctl(node: str, key: str, value: object) -> None:
     with on(node):
-        Path("/proc/sys/net", key).write_text(str(value))
+        sysctl.write(key, str(value))
 
 
 def netstat(node: str) -> dict[str, int]:

@@ -2,12 +2,12 @@
 
 import json
 import socket
-import subprocess
 import time
 
 from click.testing import CliRunner
 from rig import FAMILY, VERSION, address, enter, ip, open_flows, prefer, serve, where
 
+from mountain.base import programs
 from mountain.cli import cli
 
 
@@ -20,8 +20,7 @@ def paths(*arguments):
 
 def shell(node, *lines):
     enter(node)
-    command = ["sh", "-ec", "\n".join(lines)]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return programs.output("sh", "-ec", "\n".join(lines), package="dash")
 
 
 def settings():

@@ -5,12 +5,14 @@ import ctypes
 import selectors
 import socket
 import struct
-import subprocess
 import sys
 import threading
 import time
 from collections import defaultdict
 from pathlib import Path
+
+from mountain.base import programs
+from mountain.base.sysctl import write as write_sysctl
 
 ROLE, VERSION, KIND = sys.argv[1], int(sys.argv[2]), sys.argv[3]
 CHOOSER = "client" if ROLE == "host" else "router"
@@ -29,14 +31,13 @@ def enter(node):
 
 
 def ip(node, *commands, family=True):
-    command = ["ip", *[f"-{VERSION}"] * family, "-netns", node, "-batch", "-"]
-    text = "\n".join(commands) + "\n"
-    return subprocess.run(command, input=text, text=True, check=True, stdout=subprocess.PIPE).stdout
+    options = [*[f"-{VERSION}"] * family, "-netns", node, "-batch", "-"]
+    return programs.output("ip", *options, package="iproute2", stdin="\n".join(commands) + "\n")
 
 
 def sysctl(name, value, node=CHOOSER):
     enter(node)
-    Path("/proc/sys/net", name.replace(".", "/")).write_text(str(value))
+    write_sysctl(f"net.{name}", str(value))
 
 
 def counters():

@@ -2,12 +2,12 @@
 
 import json
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 from click.testing import CliRunner
 
+from mountain.base import programs
 from mountain.cli import cli
 from mountain.host import profile
 from mountain.host.system import System
@@ -33,7 +33,7 @@ steps = {}
 
 
 def shell(line):
-    return subprocess.run(line, shell=True, check=True, capture_output=True, text=True).stdout
+    return programs.output("sh", "-c", line, package="dash")
 
 
 def lossy(arguments):

@@ -3,21 +3,18 @@
 import json
 import socket
 import struct
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+from mountain.base import programs, sysctl
 
 TCP = socket.IPPROTO_TCP
 LOSSY, PLAIN, UNHEARD = "127.0.0.2", "127.0.0.3", "10.1.0.5"
 
 
 def shell(line):
-    return subprocess.run(line, shell=True, check=True, capture_output=True, text=True).stdout
-
-
-def sysctl(key, value):
-    Path("/proc/sys/net", key).write_text(value)
+    return programs.output("sh", "-c", line, package="dash")
 
 
 def info(end):
@@ -72,7 +69,7 @@ def resent_syns():
 
 def repeated_synacks(retries, count=None):
     """How often a listener repeats a SYN-ACK that is lost, for a client that has left."""
-    sysctl("ipv4/tcp_synack_retries", str(retries))
+    sysctl.write("net.ipv4.tcp_synack_retries", str(retries))
     before = resent_syns()
     with socket.create_server(("10.1.0.2", 0)) as listener:
         if count:
@@ -95,12 +92,12 @@ ways = {
 }
 ways["left"][0].setsockopt(TCP, socket.TCP_NODELAY, 1)
 ways["left"][0].setsockopt(TCP, socket.TCP_CONGESTION, b"cubic")
-sysctl("mountain/lossy_buffer_max", "0")
+sysctl.write("net.mountain.lossy_buffer_max", "0")
 ways["no_extra"] = pair(LOSSY)
-sysctl("mountain/lossy_buffer_max", str(1 << 26))
-sysctl("ipv4/tcp_congestion_control", "lossy")
+sysctl.write("net.mountain.lossy_buffer_max", str(1 << 26))
+sysctl.write(sysctl.CONTROL, "lossy")
 ways["sysctl"] = pair(PLAIN)
-sysctl("ipv4/tcp_congestion_control", "cubic")
+sysctl.write(sysctl.CONTROL, "cubic")
 seen = {name: [describe(end) for end in ends] for name, ends in ways.items()}
 seen["ss"] = shell(f"ss -Hti dst {LOSSY}")
 seen["counters"] = dict(map(str.split, Path("/proc/net/mountain").read_text().splitlines()))
