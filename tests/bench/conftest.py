@@ -100,7 +100,7 @@ def home(machine, tmp_path_factory):
         (work / "line.toml").write_text(f"duration_s = 45\nprobe = [{{}}]\n{toml}")
         scenario = catalog.load(str(work / "line.toml"))["line"]
         plan.prepare(work, scenario, Arm())
-        shutil.copy(tools.agent(), work / "agent")
+        shutil.copy(tools.program("agent"), work / "agent")
         whole = "\n".join([plan.network_only(scenario), PRELUDE, HOME, script])
         replace(machine, **changes).run(whole, work)
         return Files(work)

@@ -31,7 +31,7 @@ def boots(tmp_path, monkeypatch):
     )
     monkeypatch.setattr(lab, "_machine", lambda **_: guest)
     monkeypatch.setattr(run, "require_programs", lambda *_: None)
-    monkeypatch.setattr(tools, "agent", lambda arch: blank)
+    monkeypatch.setattr(tools, "program", lambda name, arch=None: blank)
     monkeypatch.setattr(lab_output, "html", lambda *_: "")
     monkeypatch.chdir(tmp_path)
     Path("mine.toml").write_text("duration_s = 1")

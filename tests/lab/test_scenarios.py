@@ -242,7 +242,7 @@ def test_the_sweep_keeps_to_its_ranges_and_its_seed(seed):
 def test_a_home_asks_for_nft_before_any_guest_boots(tmp_path, monkeypatch, more, arm, needed):
     asked = {}
     monkeypatch.setattr(programs, "require", asked.update)
-    monkeypatch.setattr(tools, "agent", lambda arch: None)
+    monkeypatch.setattr(tools, "program", lambda name, arch=None: None)
     (job,) = run.jobs({"mine": load(tmp_path, SMALL + more)}, [arm], repeats=1, seed=1)
     run.require_programs([job])
     script = plan.network_only(arms.apply(job.scenario, arms.resolve(job.scenario, arm)))

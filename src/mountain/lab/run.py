@@ -66,7 +66,7 @@ def require_programs(todo: Sequence[Job], arch: Architecture = NATIVE) -> None:
         needed["nft"] = "nftables"
     if arch == NATIVE:
         programs.require(needed)
-    tools.agent(arch)
+    tools.program("agent", arch)
     if any(arms.resolve(job.scenario, job.arm).shaper for job in todo):
         shaper.mountaind(arch)
     if any(flow.protocol == "quic" for job in todo for flow in job.scenario.flow):
@@ -179,7 +179,7 @@ def measure(
     arm = arms.resolve(job.scenario, job.arm)
     scenario = arms.apply(job.scenario, arm)
     streams = plan.streams(scenario, job.seed)
-    shutil.copy(tools.agent(machine.arch), work / "agent")
+    shutil.copy(tools.program("agent", machine.arch), work / "agent")
     if arm.shaper:
         shaper.install(work, machine.arch)
     script = plan.prepare(work, scenario, arm, job.seed, prelude=prelude)

@@ -7,7 +7,9 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from mountain.base import folders, programs
+import filelock
+
+from mountain.base import files, folders, programs
 from mountain.base.errors import MountainError
 from mountain.base.folders import cache_dir
 from mountain.build.architectures import NATIVE, Architecture
@@ -25,27 +27,24 @@ def initramfs(arch: Architecture = NATIVE, modules: Sequence[Path] = ()) -> Path
     else:
         busybox = userspace.root(arch) / "bin/busybox"
 
-    def pack(folder: Path) -> None:
+    def pack(target: Path) -> None:
         if subprocess.run([found["ldd"], busybox], capture_output=True).returncode == 0:
             raise MountainError(
                 f"the lab needs a statically linked busybox, which {busybox} is not"
             )
-        (folder / "bin").mkdir()
-        shutil.copy(busybox, folder / "bin/busybox")
-        shutil.copyfile(_INIT, folder / "init")
-        (folder / "init").chmod(0o755)
-        options = ("-o", "-H", "newc", "-R", "0:0", "-O", "made")
-        names = [f"{number:02}-{module.name}" for number, module in enumerate(modules)]
-        for module, name in zip(modules, names, strict=True):
-            shutil.copyfile(module, folder / name)
-        listing = "\n".join(["bin", "bin/busybox", "init", *names, ""])
-        programs.output("cpio", *options, package="cpio", folder=folder, stdin=listing)
+        contents = {"bin/busybox": busybox, "init": _INIT}
+        contents |= {f"{number:02}-{module.name}": module for number, module in enumerate(modules)}
+        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+            folder = Path(scratch)
+            (folder / "bin").mkdir()
+            for name, source in contents.items():
+                shutil.copy(source, folder / name)
+            (folder / "init").chmod(0o755)
+            options = ("-o", "-H", "newc", "-R", "0:0", "-O", target)
+            listing = "\n".join(["bin", *contents, ""])
+            programs.output("cpio", *options, package="cpio", folder=folder, stdin=listing)
 
     return _cached("initramfs", [busybox, _INIT, *modules], pack)
-
-
-def agent(arch: Architecture = NATIVE) -> Path:
-    return program("agent", arch)
 
 
 def program(name: str | Path, arch: Architecture = NATIVE) -> Path:
@@ -53,21 +52,21 @@ def program(name: str | Path, arch: Architecture = NATIVE) -> Path:
     package = "build-essential" if arch == NATIVE else f"crossbuild-essential-{arch.debian}"
     sources = sorted((_PROGRAMS / name).glob("*.[ch]"))
 
-    def compile_(folder: Path) -> None:
-        files = [source for source in sources if source.suffix == ".c"]
-        options = ("-O2", "-Wall", "-pthread", "-o", "made")
-        programs.output(arch.gcc, *options, *files, package=package, folder=folder)
+    def compile_(target: Path) -> None:
+        units = [source for source in sources if source.suffix == ".c"]
+        programs.output(arch.gcc, "-O2", "-Wall", "-pthread", "-o", target, *units, package=package)
 
     return _cached(f"{Path(name).name}-{arch.name}", sources, compile_)
 
 
 def _cached(name: str, inputs: list[Path], make: Callable[[Path], None]) -> Path:
-    """`make` leaves a file named `made` in the folder that it is given."""
+    """`make` writes the file that it is given. Guests that start together take turns at that."""
     key = hashlib.sha256(b"".join(path.read_bytes() for path in inputs)).hexdigest()[:16]
     path = cache_dir() / "guest" / f"{name}-{key}"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            make(Path(folder))
-            (Path(folder) / "made").replace(path)
+        with filelock.FileLock(path.with_name(".lock")):
+            if not path.exists():
+                with files.replacing(path) as partial:
+                    make(partial)
     return path
