@@ -6,7 +6,7 @@ import click
 from mountain.base import progress
 from mountain.build import build_kernel
 from mountain.cli import options
-from mountain.layout import builds, hotlist, nat
+from mountain.layout import builds, hotlist, router
 from mountain.layout.symbols import Image
 
 _FILE = options.EXISTING_FILE
@@ -48,7 +48,7 @@ def command(
     """Profile the lab's NAT router, and list its hot functions for the stable layout."""
     if out and not out.parent.is_dir():
         raise click.BadParameter(f"there is no folder {out.parent}", param_hint="--out")
-    nat.require_programs()
+    router.require_programs()
     kernel = build_kernel("lab", source, series)
     if config:
         kernel = builds.derive(kernel, "hotlist", _text(config))

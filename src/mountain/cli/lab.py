@@ -2,7 +2,6 @@ import json
 import os
 import shlex
 import sys
-import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -205,6 +204,7 @@ def shell(words: tuple[str, ...], spec: str | None, **kernel: Any) -> None:
     /run/tmp is writable. With --scenario, try: ip netns exec client ping server
     """
     from mountain.lab import bpf, catalog, plan
+    from mountain.vm.machine import work_folder
 
     setup = ""
     if spec:
@@ -218,7 +218,7 @@ def shell(words: tuple[str, ...], spec: str | None, **kernel: Any) -> None:
         f"cd {shlex.quote(str(Path.cwd()))} 2>/dev/null || true\n{program}"
     )
     machine = _machine(**kernel)
-    with tempfile.TemporaryDirectory(prefix="mountain-") as work:
+    with work_folder() as work:
         if machine.unpatched:
-            script = "\n".join([bpf.install(machine, Path(work)), bpf.START, script])
-        sys.exit(machine.shell(script, Path(work)))
+            script = "\n".join([bpf.install(machine, work), bpf.START, script])
+        sys.exit(machine.shell(script, work))

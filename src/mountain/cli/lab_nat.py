@@ -79,10 +79,10 @@ def command(
 def _measure(
     source: Path | None, image: Path | None, boot: tuple[str, ...], repeat: int
 ) -> list[float]:
-    from mountain.layout import builds, nat
+    from mountain.layout import builds, nat, router
     from mountain.vm.machine import Machine
 
-    nat.require_programs()
+    router.require_programs()
     if not image and source and source.is_dir():
         image = builds.as_it_stands(source).image
     image = image or build_kernel("lab", source).image

@@ -4,16 +4,14 @@ import re
 import statistics
 
 from mountain.layout import trace
-from mountain.layout.router import require_programs, router
+from mountain.layout.router import router
 from mountain.layout.symbols import Image
-from mountain.vm import machine
-
-__all__ = ["BURST_PACKETS", "instructions_per_packet", "require_programs", "router"]
+from mountain.vm.machine import Machine
 
 BURST_PACKETS = 1000
 
 
-def instructions_per_packet(machine: machine.Machine, setup: str = "") -> float:
+def instructions_per_packet(machine: Machine, setup: str = "") -> float:
     """The median over one boot's bursts. In virtual time a nanosecond is an instruction."""
     with router(machine) as (guest, script, work):
         console = guest.run(f"{script}\n{setup}\n./nat measure", work)

@@ -1,14 +1,13 @@
 """The guest of the `nat` scenario: a NAT router, and the wire that feeds it in bursts."""
 
 import contextlib
-import shutil
-import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from mountain.base import programs
-from mountain.vm import machine, tools
+from mountain.vm import tools
+from mountain.vm.machine import Machine, require_engine, work_folder
 from mountain.vm.network import Network, nic_on_hub
 
 # The addresses and the tick are also in lab/guest/nat.
@@ -19,14 +18,12 @@ _SERVER = "10.9.2.2"
 
 def require_programs() -> None:
     programs.require({"ip": "iproute2", "nft": "nftables", "ethtool": "ethtool"})
-    machine.require_engine(user_mode=False)
+    require_engine(user_mode=False)
     tools.program("nat")
 
 
 @contextlib.contextmanager
-def router(
-    machine: machine.Machine, *, bridged: bool = False
-) -> Iterator[tuple[machine.Machine, str, Path]]:
+def router(machine: Machine, *, bridged: bool = False) -> Iterator[tuple[Machine, str, Path]]:
     """Yield the machine with its NICs, the shell that makes it a router, and a work folder.
 
     eth0 is the LAN, or a port of it if `bridged`, and eth1 the WAN. eth2 stands for the hosts
@@ -42,9 +39,8 @@ def router(
         qemu_arguments=[*machine.qemu_arguments, *arguments],
         awaits_power_off=False,
     )
-    with tempfile.TemporaryDirectory(prefix="mountain-") as work:
-        shutil.copy(tools.program("nat"), Path(work, "nat"))
-        yield machine, _script(bridged), Path(work)
+    with work_folder(nat=tools.program("nat")) as work:
+        yield machine, _script(bridged), work
 
 
 def _script(bridged: bool) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from mountain.base import programs, progress
 from mountain.base.errors import MountainError
+from mountain.base.release import version_key
 from mountain.build import apt, cache, process, roots
 from mountain.build.architectures import NATIVE, Architecture
 
@@ -69,7 +70,7 @@ def _fetch(version: str, arch: Architecture, entry: Path) -> None:
         releases = [found[1] for name in names if (found := re.fullmatch(pattern, name))]
         if not releases:
             raise MountainError(f"Debian's {archive.suite} no longer has Linux {version}")
-        release = max(releases, key=lambda text: [int(n) for n in re.findall(r"\d+", text)])
+        release = max(releases, key=version_key)
         # From 6.19 on, the image and the modules are packages of their own.
         split = [f"linux-binary-{release}", f"linux-modules-{release}"]
         packages = archive.download(*(split if split[0] in names else [f"linux-image-{release}"]))
