@@ -142,7 +142,8 @@ def test_repeated_acks_after_a_loss_keep_their_window(machine, tmp_path):
     assert samples.read_counters(tmp_path / "counters")["rx_holding"] == 1
     acks = [line.split() for line in (tmp_path / "acks").read_text().splitlines()][2000:]
     repeats = [[window for _, window in same] for _, same in groupby(acks, key=itemgetter(0))]
-    losses = [windows[:4] for windows in repeats if len(windows) >= 4]
+    # The first may have lost its beginning, and the window does open from the fifth ACK on.
+    losses = [windows[:4] for windows in repeats[1:] if len(windows) >= 4]
     assert len(losses) >= 5
     assert [windows for windows in losses if len(set(windows)) > 1] == []
 

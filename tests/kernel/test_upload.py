@@ -16,7 +16,7 @@ FALLING = """
 
 def test_the_queue_stays_short_when_capacity_falls(measure, qemu_machine):
     vanilla, braked = measure(FALLING, "bbr3vanilla", "bbr3", on=qemu_machine)
-    assert braked.counters["bbr3_pacing_cuts"] > 0
+    assert braked.counters["bbr3_engaged"] == 1
     assert not any(value for name, value in vanilla.counters.items() if name.startswith("bbr3"))
     assert latency(vanilla.probes[0], 4, 6).median_ms > 150
     assert latency(braked.probes[0], 4, 6).p95_ms < 50
@@ -25,8 +25,8 @@ def test_the_queue_stays_short_when_capacity_falls(measure, qemu_machine):
     assert braked.counters["bbr3_holding"] == 0, "a closed connection still counts as held"
 
 
-def test_a_steep_fall_cuts_cwnd(measure):
-    """It takes several: a fall that two samples share may be steep in neither."""
+def test_a_steep_fall_cuts_pacing_and_cwnd(measure):
+    """It takes several: a dip may answer one, and one that two samples share may not be steep."""
     changes = (f"{{ at_s = {at}, up.rate_mbit = {1 if at % 2 else 8} }}" for at in range(3, 12))
     trial = measure(
         f"""
@@ -37,7 +37,7 @@ def test_a_steep_fall_cuts_cwnd(measure):
         """,
         "bbr3",
     )
-    assert trial.counters["bbr3_cwnd_cuts"] > 0
+    assert trial.counters["bbr3_pacing_cuts"] >= trial.counters["bbr3_cwnd_cuts"] > 0
 
 
 def test_the_brake_lets_go_beside_cubic_and_comes_back(measure):
