@@ -10,7 +10,7 @@ import click
 import msgspec
 
 from benchmarks import CHECKOUT, figures, pages, parts, readme
-from benchmarks.bench import Bench, Part
+from benchmarks.bench import Bench, Part, decided
 from benchmarks.figures import Figure
 from mountain.base import files, progress
 from mountain.base.errors import MountainError
@@ -105,12 +105,12 @@ def _choose(known: dict[str, Part], names: Sequence[str]) -> list[str]:
 def _measure(name: str, part: Part, bench: Bench) -> list[Figure]:
     """A part that has been measured for the docs on these sources is not measured again."""
     if not bench.storing:
-        return list(part(bench))
+        return decided(part, bench)
     kept = bench.folder / f"figures-{bench.exact_runs or 'decided'}.jsonl"
     if kept.exists():
         progress.say(f"It was measured earlier. To measure it again, delete {bench.folder}")
     else:
-        figures.save(kept, list(part(bench)))
+        figures.save(kept, decided(part, bench))
     figures.save(figures.path_of(name), rows := figures.load(kept))
     return rows
 

@@ -1,12 +1,13 @@
 """What a part is given to measure with: guests, and the lab's trials."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from benchmarks import chance
 from benchmarks import scenarios as judging
 from benchmarks.figures import Figure
-from benchmarks.scenarios import MOST_RUNS, Scenarios
+from benchmarks.scenarios import Scenarios
 from mountain.base import progress
 from mountain.build import build_kernel
 from mountain.build.flavours import find_flavour
@@ -63,7 +64,7 @@ class Bench:
             places = {job: (elsewhere or {}).get(job.arm, machine) for job in todo}
             for place in {id(each): each for each in places.values()}.values():
                 trials += self._run([job for job in todo if places[job] is place], place)
-            if self.exact_runs or runs >= MOST_RUNS:
+            if self.exact_runs or runs >= chance.MOST_RUNS:
                 break
             runs = max(2 * runs, RUNS)
             done = {(trial.scenario, trial.arm, trial.repeat) for trial in trials}
@@ -92,6 +93,23 @@ class Bench:
 
 
 Part = Callable[[Bench], Iterable[Figure]]
+
+
+def decided(part: Part, bench: Bench) -> list[Figure]:
+    """Measure a part, and measure it again while a miss could be chance."""
+    rows = [[row] for row in part(bench)]
+    done = 1
+    while not bench.exact_runs and done < chance.MOST_RUNS:
+        if not (doubtful := [n for n, each in enumerate(rows) if chance.in_doubt(each)]):
+            break
+        wanted = max(2 * done, chance.FEWEST_RUNS)
+        for number in range(done + 1, wanted + 1):
+            progress.say(f"A miss could be chance: measurement {number} of {wanted}")
+            again = list(part(replace(bench, folder=bench.folder / str(number))))
+            for n in doubtful:
+                rows[n].append(again[n])
+        done = wanted
+    return [chance.middle(each) if each[1:] else each[0] for each in rows]
 
 
 def shipped(specs: str, flavour: str = "uml") -> Part:

@@ -4,14 +4,12 @@ import math
 from collections.abc import Mapping, Sequence
 
 from benchmarks import names
+from benchmarks.chance import MOST_RUNS, could_be_chance
 from benchmarks.figures import Figure, figure, judge
 from mountain.lab import expect
 from mountain.lab.scenario import Expectation, Scenario
 from mountain.results import Trial
 from mountain.results.thresholds import Threshold
-
-MOST_RUNS = 48
-_CHANCE = 0.025
 
 Scenarios = dict[str, Scenario]
 
@@ -61,8 +59,3 @@ def _in_doubt(check: expect.Check, scenario: Scenario, trials: Sequence[Trial]) 
         if values.keys() == wanted.arms
     ]
     return not (check.passed and all(met)) and could_be_chance(met.count(check.passed), len(met))
-
-
-def could_be_chance(agreeing: int, runs: int) -> bool:
-    """The sign test: would tosses of a coin often agree with the verdict as well as the runs do?"""
-    return sum(math.comb(runs, n) for n in range(agreeing, runs + 1)) > _CHANCE * (1 << runs)

@@ -96,7 +96,7 @@ def test_figures_are_stored_and_then_rendered(invoke):
 | Case | Figure | stock | ours | Runs | Target | Result |
 | --- | --- | --: | --: | --: | --- | --- |
 | Wi-Fi | Ping, ms | 1,234 | **1.23** | 3 | ≤ 2 | met |
-|  | Ping, ms | 1,234 | **2** | 3 | ≤ 2 | **missed** |
+|  | Ping, ms | 1,234 | **2** | 18 | ≤ 2 | **missed** |
 """
     assert page.read_text("utf-8") == PAGE.replace("<!-- end", f"{table}\n<!-- end")
 
@@ -181,8 +181,36 @@ def test_a_row_in_doubt_runs_until_it_is_decided(lab, pings, runs, result):
     assert table.endswith(f"| {runs} | ≤ 50% of stock | {result} |")
 
 
-def test_an_exact_number_of_runs_is_kept(lab):
+@pytest.mark.parametrize(
+    ("shares", "ending"),
+    [
+        ([45], "| 45 | ≥ 40 | met |"),
+        ([30, 35, 31, 34, 32, 33], "| 32 | 6 | ≥ 40 | **missed** |"),
+        ([39, *range(41, 52)], "| 45 | 12 | ≥ 40 | met |"),
+        ([39, 41] * 24, "| 39 | 48 | ≥ 40 | **missed**, too close to call |"),
+    ],
+)
+def test_a_part_without_scenarios_is_measured_until_it_is_decided(tmp_path, shares, ending):
+    left, folders = list(shares), set()
+
+    def part(own):
+        folders.add(own.folder)  # or it would read its earlier trials again
+        yield figure("", "Never in doubt", len(folders), max=1)
+        yield figure("", "Share, %", left.pop(0), min=40)
+
+    sure, row = bench.decided(part, bench.Bench(tmp_path))
+    assert (left, len(folders), sure.missed) == ([], len(shares), False)
+    assert pages.tables([row]).endswith(ending)
+
+
+def test_an_exact_number_of_runs_is_kept(lab, tmp_path):
     assert len(lab([60], exact_runs=2)[1]) == 5
+    assert bench.decided(delay(3), bench.Bench(tmp_path, exact_runs=3))[0].runs == 3
+
+
+def test_a_scenarios_decided_miss_is_not_measured_again(lab, tmp_path):
+    once = iter([scenarios.figures(*lab([60]))])
+    assert bench.decided(lambda _: next(once), bench.Bench(tmp_path))[0].missed
 
 
 def test_the_picture_shows_the_run_that_the_table_gives(lab):
