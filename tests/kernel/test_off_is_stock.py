@@ -1,6 +1,6 @@
 """With mountain=off, the kernel does what one without the patches does."""
 
-from statistics import median
+from statistics import mean
 
 import pytest
 
@@ -14,6 +14,8 @@ from mountain.vm.machine import Machine
 
 pytestmark = [pytest.mark.qemu, pytest.mark.full, pytest.mark.each_series]
 
+RUNS = 16  # on one and the same kernel, two runs' mean pings can be 2% apart
+
 
 def stock_and_off(flavour):
     user_mode = find_flavour(flavour).user_mode
@@ -23,10 +25,9 @@ def stock_and_off(flavour):
 
 def test_cubic_on_wan(tmp_path):
     def figures(machine, folder):
-        trials = run.run(run.jobs(catalog.load("wan"), ["cubic"], 3, seed=1), machine, folder)
+        trials = run.run(run.jobs(catalog.load("wan"), ["cubic"], RUNS, seed=1), machine, folder)
         rtts = [[ms for ms in trial.probes[0].delay_ms if ms is not None] for trial in trials]
-        goodput = median(goodput_mbit(trial.flows) for trial in trials)
-        return goodput, median(sum(own) / len(own) for own in rtts)
+        return mean(goodput_mbit(trial.flows) for trial in trials), mean(map(mean, rtts))
 
     machines = stock_and_off("selftest")  # Linux's own tests need the same two kernels
     stock, off = (figures(machine, tmp_path / str(n)) for n, machine in enumerate(machines))
