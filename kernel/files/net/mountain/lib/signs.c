@@ -66,7 +66,7 @@ static bool watch_line(struct mountain_governor *gov, const struct line_side *si
 {
 	u64 before = line_rate(&side->rate), rate = line_rate_since(side, &gov->signs.mark, now_us);
 
-	if (rate < before / STEEP &&
+	if (rate < div_u64(before, STEEP) &&
 	    gov->meter.last.queue_us > max(gov->meter.base_rtt_us, FALL_QUEUE_US)) {
 		gov->signs.fell_us = now_us;
 		gov->signs.fallen_rate = gov->meter.last.rate;
