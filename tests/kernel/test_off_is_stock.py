@@ -14,7 +14,7 @@ from mountain.vm.machine import Machine
 
 pytestmark = [pytest.mark.qemu, pytest.mark.full, pytest.mark.each_series]
 
-RUNS = 16  # on one and the same kernel, two runs' mean pings can be 2% apart
+RUNS = 32  # a run's mean ping has a standard deviation of 1%, on one and the same kernel
 
 
 def stock_and_off(flavour):
