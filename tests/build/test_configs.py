@@ -130,7 +130,7 @@ def test_real_time_with_clang_and_all_that_can_be_a_module(name):
     options = "EXPERT=y SMP=y JUMP_LABEL=y PREEMPT_RT=y MOUNTAIN_KUNIT_TEST=n "
     options += "NF_CONNTRACK=m NF_NAT=m NF_TABLES=n NF_TABLES_INET=n NFT_CT=n NFT_NAT=n NFT_MASQ=n "
     options += " ".join(f"MOUNTAIN_{part}=m" for part in MODULAR)
-    options += " IPV6=m" if name == "6.12" else ""
+    options += " IPV6=m BRIDGE=m" if name == "6.12" else ""
     _, modules, _ = compiled(name, "clang", CLANG, ["lab.config", "mountain.config"], options)
     assert len(modules) == len(MODULAR) + 1
 
