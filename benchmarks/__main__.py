@@ -117,13 +117,14 @@ def _measure(name: str, part: Part, bench: Bench) -> list[Figure]:
 
 @main.command()
 def render() -> None:
-    """Write the stored figures into the pages, and check the README against them."""
-    for page in sorted(pages.RESULTS.glob("*.md")):
-        if (text := pages.rendered(page)) != page.read_text("utf-8"):
+    """Write the stored figures into the pages and the README."""
+    texts = {page: pages.rendered(page) for page in sorted(pages.RESULTS.glob("*.md"))}
+    front = CHECKOUT / "README.md"
+    texts[front] = readme.rendered(front.read_text("utf-8"))
+    for page, text in texts.items():
+        if text != page.read_text("utf-8"):
             files.write(page, text.encode())
             progress.say(f"Wrote {page.relative_to(CHECKOUT)}")
-    if stale := list(readme.differences((CHECKOUT / "README.md").read_text("utf-8"))):
-        raise click.ClickException("\n".join(stale))
 
 
 if __name__ == "__main__":

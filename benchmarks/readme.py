@@ -1,7 +1,9 @@
 """Which stored figures the README's table repeats."""
 
-from collections.abc import Iterator
+import re
 from typing import NamedTuple
+
+import click
 
 from benchmarks import figures
 
@@ -51,8 +53,10 @@ HEADLINES = [
 PARTS = list(dict.fromkeys(each.part for each in HEADLINES))
 
 
-def differences(readme: str) -> Iterator[str]:
-    rows = [line for line in readme.splitlines() if line.startswith("|")]
+def rendered(readme: str) -> str:
     for each in HEADLINES:
-        if not any(each.words in row and row.endswith(each.cells()) for row in rows):
-            yield f'The README\'s row with "{each.words}" must end in: {each.cells()}'
+        row = rf"(?m)^(\|.*{re.escape(each.words)}.*?)(\(plain BBRv3: .*\) )?(\|[^|\n]*){{2}}\|$"
+        readme, rows = re.subn(row, rf"\g<1>{each.cells()}", readme)
+        if rows != 1:
+            raise click.ClickException(f'the README must have one row with "{each.words}"')
+    return readme

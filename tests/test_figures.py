@@ -5,6 +5,7 @@ import math
 import re
 import typing
 
+import click
 import pytest
 from click.testing import CliRunner
 
@@ -51,13 +52,14 @@ def test_each_part_stands_once_and_nothing_else_is_stored():
 
 def test_the_readme_repeats_the_stored_figures():
     text = (CHECKOUT / "README.md").read_text("utf-8")
-    assert list(readme.differences(text)) == []
+    assert readme.rendered(text) == text
     rows = re.search(r"Stock Linux \| Mountain \|\n.*\n((?:\|.*\n)+)", text)[1].splitlines()
     assert len(rows) == len(readme.HEADLINES)
     for row in rows:
-        assert (
-            len(list(readme.differences(text.replace(row, re.sub(r"\| (\d)", r"| 1\1", row))))) == 1
-        )
+        stale = text.replace(row, re.sub(r"([|:]) (\d)", r"\1 1\2", row))
+        assert stale != text == readme.rendered(stale)
+        with pytest.raises(click.ClickException, match="must have one row"):
+            readme.rendered(text.replace(row, ""))
 
 
 def test_every_metric_has_a_name():
