@@ -15,14 +15,17 @@ def could_be_chance(agreeing: int, runs: int) -> bool:
 
 
 def in_doubt(measurements: list[Figure]) -> bool:
-    """Of one row. The lab's scenarios come with enough runs, and so are never in doubt here."""
+    """Whether a row that missed at first needs more measurements.
+
+    A scenario's row never does, because the lab has already repeated its runs.
+    """
     first, misses = measurements[0], sum(row.missed for row in measurements)
     untested = first.missed and (first.runs or 1) < FEWEST_RUNS
     return untested and could_be_chance(max(misses, len(measurements) - misses), len(measurements))
 
 
 def middle(measurements: list[Figure]) -> Figure:
-    """The median measurement of a row that missed at first. Of two, it is the worse."""
+    """The median measurement of a row that missed at first, or the worse of the middle two."""
     target = next(verdict.target for verdict in measurements[0].verdicts if not verdict.met)
 
     def badness(row: Figure) -> tuple[bool, float]:
