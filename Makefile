@@ -15,6 +15,8 @@ WORKERS := --numprocesses auto --maxprocesses 4 --dist loadfile
 # The other groups use every core already, or make a disk that their tests share.
 test-uml test-qemu: OPTIONS := $(WORKERS)
 $(GROUPS:%=test-%) bench: export MOUNTAIN_CCACHE := 1
+# The tests start Python hundreds of times, and it would compile Mountain anew each time.
+unexport PYTHONDONTWRITEBYTECODE
 ifdef SERIES
 export MOUNTAIN_SERIES := $(SERIES)
 endif

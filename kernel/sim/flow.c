@@ -14,6 +14,7 @@ static void *allocate(size_t count, size_t size)
 	return calloc(count, size) ?: (abort(), NULL);
 }
 
+/* Takes over the rings of the last run's flow, since fresh pages would cost a fifth of a run. */
 void flow_start(struct flow *flow, const struct plan *plan, u32 index)
 {
 	u64 start = (plan->start_s + index * plan->stagger_s) * SECOND + draw() * 5 * MS;
@@ -30,13 +31,13 @@ void flow_start(struct flow *flow, const struct plan *plan, u32 index)
 		.open_at	= NEVER,
 		.clock		= (BIT_ULL(32) - 9 * USEC_PER_SEC) * US +
 				  skew % (8 * SECOND),
-		.data.ring	= allocate(RING, sizeof(struct packet)),
-		.acks.ring	= allocate(RING, sizeof(struct packet)),
-		.sender.log	= allocate(RING, sizeof(struct transmission)),
-		.sender.resend	= allocate(RING, sizeof(u32)),
-		.receiver.have	= allocate(RING, 1),
-		.messages	= allocate(MAX_MESSAGES, sizeof(*flow->messages)),
-		.first_byte	= allocate(MESSAGE_RING, sizeof(u32)),
+		.data.ring	= flow->data.ring ?: allocate(RING, sizeof(struct packet)),
+		.acks.ring	= flow->acks.ring ?: allocate(RING, sizeof(struct packet)),
+		.sender.log	= flow->sender.log ?: allocate(RING, sizeof(struct transmission)),
+		.sender.resend	= flow->sender.resend ?: allocate(RING, sizeof(u32)),
+		.receiver.have	= flow->receiver.have ?: allocate(RING, 1),
+		.messages	= allocate(plan->bytes ? MAX_MESSAGES : 1, sizeof(*flow->messages)),
+		.first_byte	= allocate(plan->bytes ? MESSAGE_RING : 1, sizeof(u32)),
 	};
 }
 
@@ -59,11 +60,6 @@ void flow_end(struct flow *flow)
 {
 	while (flow->finished < flow->offered)
 		time_message(flow);
-	free(flow->data.ring);
-	free(flow->acks.ring);
-	free(flow->sender.log);
-	free(flow->sender.resend);
-	free(flow->receiver.have);
 	free(flow->messages);
 	free(flow->first_byte);
 }

@@ -58,7 +58,8 @@ def run(program, lines):
         )
         return [json.loads(line) for line in output.stdout.splitlines()]
 
-    batches = [lines[start : start + 6] for start in range(0, len(lines), 6)]
+    size = len(lines) // (4 * os.cpu_count()) + 1  # a process's first runs are its slowest
+    batches = [lines[start : start + size] for start in range(0, len(lines), size)]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return [result for batch in pool.map(run_some, batches) for result in batch]
 

@@ -46,6 +46,11 @@ def test_every_decision_is_taken_on_some_path_and_is_in_the_manual(measured):
     assert [name for name in reasons if f"`rx_{name.split()[1]}`" not in page] == []
 
 
+def test_a_run_does_not_depend_on_the_runs_before_it(program):
+    lines = [cases.random_path(seed).text("mountain") for seed in range(40)]
+    assert simulator.run(program, lines) == simulator.run(program, lines[::-1])[::-1]
+
+
 def test_the_sanitizers_find_nothing(tmp_path):
     flags = "CFLAGS=-O1 -fsanitize=address,undefined -fno-sanitize-recover=all"
     program = simulator.build(tmp_path, flags)

@@ -393,8 +393,10 @@ void queue_add(struct queue *queue, const struct packet *packet)
 		.stamp = packet->stamp,
 	};
 	if (next_parcel.direction == DOWN) {
-		facts->echo = flow->direction == DOWN ? packet->echo :
-			      flow->data.ring[(flow->data.head - 1) % RING].stamp;
+		if (flow->direction == DOWN)
+			facts->echo = packet->echo;
+		else if (flow->data.head)
+			facts->echo = flow->data.ring[(flow->data.head - 1) % RING].stamp;
 		facts->echo -= (u32)lie_ms;
 		facts->stamp -= (u32)lie_ms;
 	}
