@@ -2,7 +2,6 @@
 
 import base64
 from collections.abc import Sequence
-from dataclasses import dataclass
 from importlib import resources
 
 import jinja2
@@ -25,30 +24,21 @@ _CAPTIONS = {
 }
 
 
-@dataclass
-class _Figure:
-    title: str
-    caption: str
-    image: str
-    for_phones: str | None
-
-
-def _figure(plot: Plot, *, leads: bool) -> _Figure:
+def _data_url(plot: Plot, *, for_phones: bool = False) -> str:
     # Inside an <img>, an SVG keeps its ids to itself and can run nothing.
-    wide = base64.b64encode(plot.render("svg")).decode()
-    narrow = base64.b64encode(plot.render("svg", _PHONE_INCHES)).decode() if leads else None
-    return _Figure(plot.title, _CAPTIONS.get(plot.kind, ""), wide, narrow)
+    svg = plot.render("svg", _PHONE_INCHES) if for_phones else plot.render("svg")
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
 
 
 def html(sections: Sequence[Section], inputs: list[Input]) -> str:
-    figures = {
-        scenario: [_figure(plot, leads=not index) for index, plot in enumerate(plots(group))]
-        for scenario, group in by_scenario(inputs).items()
-    }
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     template = resources.files("mountain.report").joinpath("page.html").read_text("utf-8")
     return environment.from_string(template).render(
-        sections=sections, figures=figures, repeated=any(len(each.runs) > 1 for each in inputs)
+        sections=sections,
+        figures={scenario: plots(group) for scenario, group in by_scenario(inputs).items()},
+        captions=_CAPTIONS,
+        data_url=_data_url,
+        repeated=any(len(each.runs) > 1 for each in inputs),
     )
