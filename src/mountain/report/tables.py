@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from mountain.base.text import count, figure, listed, percent, printable
 from mountain.report import opening, terms, verdict_text
+from mountain.report.model import grouped
 from mountain.report.summary import InputSummary, ProbeSummary, Report, TransferSummary
 from mountain.results import stats
 
@@ -22,6 +23,8 @@ _DELAY_COLUMNS = {
     "max_ms": "max",
     "stddev_ms": "dev",
 }
+
+_Row = tuple[str, dict[str, str]]  # a name, and its figures by their column
 
 
 @dataclass
@@ -56,17 +59,15 @@ def _section(report: Report, scenario: str | None) -> Section:
     tables = list(_tables(inputs, report.threshold_ms))
     notes = _notes(inputs)
     for each in comparisons:
-        header = [f"{each.candidate} against {each.baseline}", "change", "interval", "outcome"]
-        tables.append(
-            Table(header, verdict_text.rows(each, min(runs[each.baseline], runs[each.candidate])))
-        )
+        rows = verdict_text.rows(each, min(runs[each.baseline], runs[each.candidate]))
+        tables.append(_table(f"{each.candidate} against {each.baseline}", rows))
         if each.effects:
             notes += [verdict_text.basis(each), *verdict_text.drifts(each)]
     return Section(
         scenario=scenario,
         title="Logs" if scenario is None else printable(scenario),
         subtitle=printable(_subtitle(inputs)),
-        tables=_explained([_trimmed(table) for table in tables if table.rows]),
+        tables=_explained([table for table in tables if table.rows]),
         notes=[printable(note) for note in dict.fromkeys(notes)],
         verdicts=[printable(verdict_text.headline(each)) for each in comparisons],
         warnings=[printable(text) for text in _warnings(inputs)],
@@ -114,85 +115,72 @@ def _subtitle(inputs: Sequence[InputSummary]) -> str:
     return "; ".join(parts)
 
 
-def _trimmed(table: Table) -> Table:
+def _table(title: str, rows: Sequence[_Row]) -> Table:
     """Without the columns that no row fills."""
-    keep = [i for i in range(len(table.header)) if i == 0 or any(r[i] != "-" for r in table.rows)]
-    header, *rows = ([printable(row[i]) for i in keep] for row in (table.header, *table.rows))
-    return Table(header, rows)
+    figures = grouped(cell for _, cells in rows for cell in cells.items())
+    columns = [column for column, texts in figures.items() if set(texts) != {"-"}]
+    return Table(
+        [printable(text) for text in (title, *columns)],
+        [[printable(name), *(cells.get(c, "-") for c in columns)] for name, cells in rows],
+    )
 
 
 def _tables(inputs: Sequence[InputSummary], threshold_ms: float) -> Iterator[Table]:
     yield from _probes("", [(i.name, i.latency) for i in inputs if i.latency], threshold_ms)
     speeds = [(each.name, each.throughput) for each in inputs if each.throughput]
-    yield _transfers("Upload", [(name, speed.up) for name, speed in speeds if speed.up])
-    yield _transfers("Download", [(name, speed.down) for name, speed in speeds if speed.down])
-    yield _transfers(
-        "Cross traffic",
-        [(f"{i.name}: {flow}", cross) for i in inputs for flow, cross in i.cross_traffic.items()],
-    )
-    for name in dict.fromkeys(probe.name for each in inputs for probe in each.further_probes):
-        rows = [(i.name, probe) for i in inputs for probe in i.further_probes if probe.name == name]
-        yield from _probes(f"{name}: ", rows, threshold_ms)
-    parts = list(dict.fromkeys(part for each in inputs for part in each.power_w))
-    yield Table(
-        ["Power, W", *parts],
-        [[i.name, *(figure(i.power_w.get(part)) for part in parts)] for i in inputs if i.power_w],
-    )
-
-
-def _transfers(title: str, rows: Sequence[tuple[str, TransferSummary]]) -> Table:
-    return Table(
-        [title, "Mbit/s", "retransmits", "UDP loss", "jitter ms", "median s", "p95 s"],
-        [
-            [
-                name,
-                figure(transfer.goodput_mbit),
-                count(transfer.retransmits),
-                percent(transfer.loss_percent),
-                figure(transfer.jitter_ms),
-                figure(transfer.transfer_median_s),
-                figure(transfer.transfer_p95_s),
-            ]
-            for name, transfer in rows
-        ],
-    )
+    yield _table("Upload", [(name, _transfer(both.up)) for name, both in speeds if both.up])
+    yield _table("Download", [(name, _transfer(both.down)) for name, both in speeds if both.down])
+    cross = [(f"{i.name}: {flow}", each) for i in inputs for flow, each in i.cross_traffic.items()]
+    yield _table("Cross traffic", [(name, _transfer(each)) for name, each in cross])
+    further = grouped((probe.name, (i.name, probe)) for i in inputs for probe in i.further_probes)
+    for name, probes in further.items():
+        yield from _probes(f"{name}: ", probes, threshold_ms)
+    yield _table("Power, W", [(each.name, _power(each)) for each in inputs if each.power_w])
 
 
 def _probes(
-    prefix: str, rows: Sequence[tuple[str, ProbeSummary]], threshold_ms: float
+    prefix: str, probes: Sequence[tuple[str, ProbeSummary]], threshold_ms: float
 ) -> Iterator[Table]:
-    kind = "one way" if all(probe.one_way for _, probe in rows) else "RTT"
-    yield Table(
-        [f"{prefix}{kind}, ms", *_DELAY_COLUMNS.values()],
-        [
-            [name, *(_delay(probe, key) for key in _DELAY_COLUMNS)]
-            for name, probe in rows
-            if probe.mean_ms is not None
-        ],
-    )
-    title = f"{prefix}probes" if prefix else "Probes"
-    slow = f">{threshold_ms:g} ms"
-    yield Table(
-        [title, "sent", "lost", "loss", "dup", slow, "jitter ms", "call MOS", "games"],
-        [
-            [
-                name,
-                count(probe.sent),
-                count(probe.lost),
-                percent(probe.loss_percent),
-                count(probe.duplicates or None),
-                count(probe.over_threshold),
-                figure(probe.jitter_ms),
-                f"{call.mos:.1f} {call.rating}" if (call := probe.call_quality) else "-",
-                probe.game_quality or "-",
-            ]
-            for name, probe in rows
-        ],
-    )
+    kind = "one way" if all(probe.one_way for _, probe in probes) else "RTT"
+    delays = [(name, _delays(probe)) for name, probe in probes if probe.mean_ms is not None]
+    yield _table(f"{prefix}{kind}, ms", delays)
+    counts = [(name, _counts(probe, threshold_ms)) for name, probe in probes]
+    yield _table(f"{prefix}probes" if prefix else "Probes", counts)
 
 
-def _delay(probe: ProbeSummary, key: str) -> str:
-    return figure(getattr(probe, key)) + ("*" if key in probe.too_few_samples else "")
+def _delays(probe: ProbeSummary) -> dict[str, str]:
+    return {
+        column: figure(getattr(probe, key)) + ("*" if key in probe.too_few_samples else "")
+        for key, column in _DELAY_COLUMNS.items()
+    }
+
+
+def _counts(probe: ProbeSummary, threshold_ms: float) -> dict[str, str]:
+    return {
+        "sent": count(probe.sent),
+        "lost": count(probe.lost),
+        "loss": percent(probe.loss_percent),
+        "dup": count(probe.duplicates or None),
+        f">{threshold_ms:g} ms": count(probe.over_threshold),
+        "jitter ms": figure(probe.jitter_ms),
+        "call MOS": f"{call.mos:.1f} {call.rating}" if (call := probe.call_quality) else "-",
+        "games": probe.game_quality or "-",
+    }
+
+
+def _transfer(transfer: TransferSummary) -> dict[str, str]:
+    return {
+        "Mbit/s": figure(transfer.goodput_mbit),
+        "retransmits": count(transfer.retransmits),
+        "UDP loss": percent(transfer.loss_percent),
+        "jitter ms": figure(transfer.jitter_ms),
+        "median s": figure(transfer.transfer_median_s),
+        "p95 s": figure(transfer.transfer_p95_s),
+    }
+
+
+def _power(each: InputSummary) -> dict[str, str]:
+    return {part: figure(watts) for part, watts in each.power_w.items()}
 
 
 def _notes(inputs: Sequence[InputSummary]) -> list[str]:

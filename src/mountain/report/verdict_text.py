@@ -31,14 +31,15 @@ def headline(comparison: Comparison) -> str:
             return f"inconclusive for {candidate} against {baseline}: {comparison.reason}."
 
 
-def rows(comparison: Comparison, runs: int) -> list[list[str]]:
-    """For each metric: its name, the change, the interval and the outcome."""
+def rows(comparison: Comparison, runs: int) -> list[tuple[str, dict[str, str]]]:
+    """For each metric: its name, and its cells by their column."""
     found = []
     for e in comparison.effects:
-        judged = [_interval(e, e.change), e.outcome]
+        judged = {"interval": _interval(e, e.change), "outcome": e.outcome}
         if e.outcome == "inconclusive" and e.change.high - e.change.low > _TOO_WIDE[e.unit]:
-            judged = ["-", f"{'one run' if runs == 1 else f'{runs} runs'} cannot tell"]
-        found.append([_LABELS[e.metric], _amount(e, e.change.value), *judged])
+            few = "one run" if runs == 1 else f"{runs} runs"
+            judged = {"interval": "-", "outcome": f"{few} cannot tell"}
+        found.append((_LABELS[e.metric], {"change": _amount(e, e.change.value), **judged}))
     return found
 
 
