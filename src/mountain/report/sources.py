@@ -15,31 +15,27 @@ from mountain.results import SUFFIX, load_run, load_trial
 
 def load(paths: Sequence[Path]) -> list[Input]:
     """Run folders, single trials and logs, named so that no two of a scenario are alike."""
-    found: list[tuple[Path, Input]] = []
+    found: list[tuple[Input, Path]] = []  # each with a longer name, in case its own is taken
     logs: list[list[Input]] = []
     trials = [path for path in paths if path.name.endswith(SUFFIX)]
     for path in paths:
         if path.is_dir():
-            found += [(path, each) for each in inputs_of(load_run(path))]
+            found += [(each, path / each.name) for each in inputs_of(load_run(path))]
         elif path not in trials:
             logs.append(read_log(path))
-            found += [(path, each) for each in logs[-1]]
+            found += [(each, path) for each in logs[-1]]
         elif path is trials[0]:  # together they are one run
             chosen = sorted(map(load_trial, dict.fromkeys(trials)), key=lambda t: t.started)
-            found += [(path.parent, each) for each in inputs_of(chosen)]
-    short = [each.name if each.scenario is not None else path.name for path, each in found]
-    longer = [path if each.scenario is None else path / each.name for path, each in found]
+            found += [(each, path.parent / each.name) for each in inputs_of(chosen)]
     _set_apart(logs)
-    uses = Counter((each.scenario, name) for (_, each), name in zip(found, short, strict=True))
+    uses = Counter((each.scenario, each.name) for each, _ in found)
     seen: Counter[tuple[str | None, str]] = Counter()
-    for (_, each), name, path in zip(found, short, longer, strict=True):
-        if uses[each.scenario, name] > 1:
-            name = str(path)
+    for each, longer in found:
+        name = each.name if uses[each.scenario, each.name] == 1 else str(longer)
         seen[each.scenario, name] += 1
-        each.name = (
-            name if seen[each.scenario, name] == 1 else f"{name} ({seen[each.scenario, name]})"
-        )
-    return [each for _, each in found]
+        number = seen[each.scenario, name]
+        each.name = name if number == 1 else f"{name} ({number})"
+    return [each for each, _ in found]
 
 
 def _set_apart(logs: list[list[Input]]) -> None:

@@ -41,7 +41,7 @@ def read_log(path: Path) -> list[Input]:
         log = _Log()
         for piece in pieces_of(path, log.found.failures):
             log.text(piece) if isinstance(piece, Text) else log.document(piece)
-        return log.finish().inputs(str(path))
+        return log.finish().inputs(path.name)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise MountainError(printable(f"{path}: not a whole gzip file ({error})")) from error
     except MountainError as error:
