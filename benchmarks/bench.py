@@ -83,13 +83,7 @@ class Bench:
     def _run(self, todo: Sequence[run.Job], machine: Machine) -> list[Trial]:
         run.require_programs(todo, machine.arch)
         folder = self.folder / run.fingerprint(machine)[:12]
-        with progress.step(f"Running {len(todo)} trials", len(todo), unit="trials") as advance:
-
-            def count(job: run.Job, fraction: float) -> None:
-                if fraction == 1:
-                    advance()
-
-            return run.run(todo, machine, folder, parallel=self.parallel, on_progress=count)
+        return run.run(todo, machine, folder, parallel=self.parallel)
 
 
 Part = Callable[[Bench], Iterable[Figure]]

@@ -177,10 +177,7 @@ def run_(
     run.require_programs(todo, ARCHITECTURES[kernel["arch"]])
     machine = _machine(**kernel)
     folder = out or results.new_run()
-    with lab_output.progress(todo, folder) as on_progress:
-        trials = run.run(
-            todo, machine, folder, parallel=jobs, keep_logs=keep_logs, on_progress=on_progress
-        )
+    trials = run.run(todo, machine, folder, parallel=jobs, keep_logs=keep_logs)
     checks = [c for name, s in scenarios.items() for c in expect.check(name, s, trials)]
     lab_output.present(folder, trials, checks, as_json=as_json)
     if not all(check.passed for check in checks):

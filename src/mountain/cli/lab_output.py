@@ -1,42 +1,18 @@
-"""What `mountain lab run` shows: its progress, then the report and the thresholds."""
+"""What `mountain lab run` shows at its end: the thresholds and the report."""
 
-import contextlib
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import click
 import msgspec
-from rich.console import Console
-from rich.progress import Progress
 
 from mountain.lab.expect import Check
-from mountain.lab.run import Job
 from mountain.lab.scenario import MAX_DURATION_S, Expectation
 from mountain.report import export, outputs, runs, summary, tables
 from mountain.report.page import html
 from mountain.report.trials import inputs_of
 from mountain.results import Trial
-
-
-@contextlib.contextmanager
-def progress(todo: Sequence[Job], folder: Path) -> Iterator[Callable[[Job, float], None]]:
-    """A bar on a terminal; elsewhere, a line for each finished trial."""
-    console = Console(stderr=True)
-    fractions = dict.fromkeys(todo, 0.0)
-    click.echo(f"Running {len(todo)} trials into {folder}", err=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Measuring", total=len(todo))
-
-        def update(job: Job, fraction: float) -> None:
-            fractions[job] = fraction
-            bar.update(task, completed=sum(fractions.values()))
-            if fraction == 1 and not console.is_terminal:
-                finished = sum(value == 1 for value in fractions.values())
-                click.echo(f"[{finished}/{len(todo)}] {job}", err=True)
-
-        yield update
 
 
 def present(folder: Path, trials: list[Trial], checks: list[Check], *, as_json: bool) -> None:

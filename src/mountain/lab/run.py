@@ -1,6 +1,5 @@
 """Run trials, a guest on each core, and save each as it finishes."""
 
-import functools
 import hashlib
 import os
 import shutil
@@ -15,7 +14,7 @@ from typing import Any
 import msgspec
 
 from mountain import results
-from mountain.base import programs
+from mountain.base import programs, progress
 from mountain.base.errors import MountainError
 from mountain.build import images
 from mountain.build.architectures import NATIVE, Architecture
@@ -80,7 +79,6 @@ def run(
     *,
     parallel: int | None = None,
     keep_logs: bool = False,
-    on_progress: Callable[[Job, float], None] = lambda job, fraction: None,
 ) -> list[results.Trial]:
     """Trials that the folder already holds for this kernel and these settings are not rerun."""
     for job in todo:
@@ -89,32 +87,30 @@ def run(
     image_hash = fingerprint(machine)
     settings = {job: _settings(job, machine, image_hash) for job in todo}
     done = {job: trial for job in todo if (trial := _earlier(job, settings[job], folder))}
-    for job in done:
-        on_progress(job, 1)
     folder.mkdir(parents=True, exist_ok=True)  # fail now, not after the first trial
     stop = threading.Event()
 
     def run_one(job: Job) -> results.Trial:
         with work_folder() as work:
-            progress = functools.partial(on_progress, job)
             prelude = _SAVE_LOG if keep_logs else ""
-            trial = measure(job, machine, work, prelude=prelude, stop=stop, on_progress=progress)
+            trial = measure(job, machine, work, prelude=prelude, stop=stop, advance=advance)
             if keep_logs:
                 path = results.trial_path(folder, job.name, job.arm, job.repeat)
                 shutil.copyfile(work / "kernel.log", path.with_suffix(".log"))
         trial.settings = settings[job]
         results.save_trial(folder, trial)
-        on_progress(job, 1)
         return trial
 
     pool = ThreadPoolExecutor(parallel or len(os.sched_getaffinity(0)))
-    try:
-        futures = {pool.submit(run_one, job): job for job in todo if job not in done}
-        for future in as_completed(futures):
-            done[futures[future]] = future.result()
-    finally:
-        stop.set()
-        pool.shutdown(cancel_futures=True)
+    title = f"Running {len(todo)} trials into {folder}"
+    with progress.step(title, len(todo), len(done), "trials") as advance:
+        try:
+            futures = {pool.submit(run_one, job): job for job in todo if job not in done}
+            for future in as_completed(futures):
+                done[futures[future]] = future.result()
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)
     return [done[job] for job in todo]
 
 
@@ -172,7 +168,7 @@ def measure(
     *,
     prelude: str = "",
     stop: threading.Event | None = None,
-    on_progress: Callable[[float], None] = lambda fraction: None,
+    advance: Callable[[float], None] = lambda trials: None,
 ) -> results.Trial:
     """One trial, in the folder `work`. `prelude` is shell to run just before its traffic."""
     started = datetime.now(UTC).isoformat()  # first: a later report orders the arms by it
@@ -184,17 +180,20 @@ def measure(
         shaper.install(work, machine.arch)
     script = plan.prepare(work, scenario, arm, job.seed, prelude=prelude)
     script = bpf.around(script, machine, work, scenario, arm)
+    shown = 0.0
+
+    def reach(at_s: float) -> None:
+        nonlocal shown
+        before, shown = shown, min(at_s / scenario.duration_s, 1)
+        advance(shown - before)
+
     try:
         # A shaper that remembers the line has met it in the boot before.
         for _ in range(1 + arm.shaper_remembers):
-            machine.run(
-                f"uname -r >release\n{script}",
-                work,
-                on_progress=lambda at_s: on_progress(min(at_s / scenario.duration_s, 0.99)),
-                stop=stop,
-            )
+            machine.run(f"uname -r >release\n{script}", work, on_progress=reach, stop=stop)
     except GuestError as error:
         raise GuestError(f"{job}: {error}") from error
+    reach(scenario.duration_s)
     probes, flows = samples.read(work / "samples", streams, scenario, job.seed)
     return results.Trial(
         origin="lab",
