@@ -1,6 +1,8 @@
 import json
 import shutil
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -64,3 +66,26 @@ def test_modules_are_kept_beside_their_image(world):
     kept = {name: path.read_text() for name, path in images.modules_of(image).items()}
     assert kept == {module.name: "the module"}
     assert images.sha256(image).startswith(image.name.removeprefix("vmlinux-"))
+
+
+def test_what_is_made_once_is_whole_or_absent(world):
+    def cut_short(folder):
+        (folder / "half").mkdir(parents=True)
+        raise KeyboardInterrupt
+
+    path = cache.folder("download", "thing") / "root"
+    with pytest.raises(KeyboardInterrupt):
+        cache.once(path, cut_short, "a thing")
+    assert not list(path.parent.glob("[!.]*"))
+    (path.parent / "partial/root/half").mkdir(parents=True)  # as SIGKILL leaves it
+    made = []
+
+    def make(folder):
+        time.sleep(0.05)
+        folder.mkdir()
+        made.append(folder)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(lambda _: cache.once(path, make, "a thing"), range(4))) == {path}
+    assert len(made) == 1 and not list(path.iterdir())
+    assert [entry.description for entry in cache.entries()] == ["a thing"]

@@ -65,7 +65,7 @@ def test_a_kernel_to_install_gets_apts_newest_source(world, monkeypatch):
     installed = world.root / "linux-source-6.12.tar.xz"
     installed.touch()
     monkeypatch.setattr(debian, "INSTALLED", world.root)
-    monkeypatch.setattr(debian, "_download", lambda series, scratch, to: to.touch())
+    monkeypatch.setattr(debian, "_download", lambda series, to: to.touch())
 
     def source(candidate):
         monkeypatch.setattr(debian, "source_versions", lambda *_: ("6.12.5-1", candidate))
@@ -192,7 +192,7 @@ def package(world, monkeypatch):
         kernel_debs.build(kernel_debs.Request(usual_config=lambda: {"CONFIG_NET": "y"}))
         return {entry.path for entry in cache.entries()}
 
-    def download(series, scratch, to):
+    def download(series, to):
         shutil.make_archive(str(to).removesuffix(".tar.xz"), "xztar", world.root, "linux")
 
     world.write("config/deb.config", "")

@@ -11,6 +11,7 @@ from click.testing import CliRunner
 
 from mountain.base.errors import MountainError
 from mountain.build import apt, debian, series
+from mountain.vm import unpacked
 
 MOST_CHANGED_LINES = 300
 REFRESH = runpy.run_path(str(Path(__file__).parents[2] / "scripts/refresh-patches"))["main"]
@@ -120,6 +121,7 @@ def test_another_distribution_is_told_to_name_a_tarball_and_that_works(world, mo
 def test_another_processor_is_refused_before_any_download(world, monkeypatch, words):
     monkeypatch.setattr("platform.machine", lambda: "aarch64")
     monkeypatch.setattr(debian, "tarball", lambda *_: pytest.fail("fetched"))
+    monkeypatch.setattr(unpacked, "root", lambda *_: pytest.fail("fetched"))
     assert "need an x86-64 machine, and this one is aarch64" in world.refuse(*words.split())
 
 

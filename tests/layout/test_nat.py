@@ -9,12 +9,15 @@ import pytest
 from mountain.build import build_kernel
 from mountain.layout import hotlist, nat, trace
 from mountain.layout.symbols import Image
+from mountain.vm import tools
 from mountain.vm.machine import GuestError
 
 
 @pytest.fixture
 def tree(tmp_path, monkeypatch):
     """A miniature Linux, of a version for which Mountain has no patches."""
+    (tmp_path / "cache").mkdir()
+    (tmp_path / "cache/guest").symlink_to(tools.initramfs().parent)  # or it is downloaded again
     monkeypatch.setenv("MOUNTAIN_CACHE_DIR", str(tmp_path / "cache"))
     tree = shutil.copytree(Path(__file__).parents[1] / "build/fake_linux", tmp_path / "linux")
     makefile = tree / "Makefile"

@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -72,6 +72,29 @@ def locked(*, wait: bool = True) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def once(path: Path, make: Callable[[Path], object], description: str | None = None) -> Path:
+    """A file or folder that is made if it is missing, whole or not at all.
+
+    `make` is given its name in an empty folder. With a `description`, the folder above `path`
+    becomes an entry. Only that folder is locked, so nobody waits for a kernel's build.
+    """
+    if not path.exists():
+        above = path.parent
+        above.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(above.with_name(f".{above.name}.lock")):
+            if description:
+                claim(above, description)
+            if not path.exists():
+                remove(scratch := above / "partial")
+                scratch.mkdir()
+                try:
+                    make(scratch / path.name)
+                    (scratch / path.name).rename(path)
+                finally:
+                    remove(scratch)
+    return path
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,8 @@
 """mountaind: the one that a package brought, or else one that is built into the cache."""
 
-import hashlib
 import os
 import platform
-import tempfile
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 
@@ -16,6 +15,7 @@ PACKAGED = folders.PACKAGE / "mountaind"
 # What is linked in, besides the C library.
 LIBRARIES = ("libbpf-dev", "libelf-dev", "libzstd-dev", "zlib1g-dev")
 
+_SOURCES = ("daemon", "kernel/files/net/mountain/lib", "kernel/sim/shim.h")
 _HEADERS = ("bpf/libbpf.h", "libelf.h", "zstd.h", "zlib.h")
 _DEBIAN = f"sudo apt-get install make gcc clang {{bpftool}} {' '.join(LIBRARIES)}"
 _INSTALL = {
@@ -36,35 +36,20 @@ def program(arch: Architecture | None = None, *, sanitized: bool = False) -> Pat
     arch = arch or own_architecture()
     if PACKAGED.is_file() and arch == own_architecture() and not sanitized:
         return PACKAGED
-    source = folders.kernel_dir().with_name("daemon")
     options = [f"VERSION={metadata.version('mountain-kernel')}"]
     if sanitized:
         options.append("SANITIZE=1")
     elif _family() in ("arch", "fedora"):  # they ship no static libbpf
         options.append("STATIC=")
-    key = cache.digest(_content(source), options, arch, release.of_system())
-    entry = cache.folder("build", f"mountaind-{key}")
-    if not (entry / "mountaind").is_file():
-        _require_tools(arch)
-        if arch != own_architecture():
-            options += [f"CC={arch.gcc}", f"LIBRARIES={sysroot(arch)}"]
-        with roots.making(entry, f"mountaind for {arch.name}"):
-            if not (entry / "mountaind").is_file():
-                _build(source, options, entry)
-    return entry / "mountaind"
+    sources = files.fingerprint(folders.kernel_dir().parent, _SOURCES)
+    key = cache.digest(sources, options, arch, release.of_system())
+    path = cache.folder("build", f"mountaind-{key}") / "mountaind"
+    return cache.once(path, partial(_build, arch, options), f"mountaind for {arch.name}")
 
 
 def sysroot(arch: Architecture) -> Path:
     """Where LIBRARIES are."""
     return Path("/") if arch == own_architecture() else roots.unpacked(LIBRARIES, arch)
-
-
-def _content(source: Path) -> str:
-    shared = folders.kernel_dir() / "files/net/mountain/lib"
-    paths = [source / "Makefile", folders.kernel_dir() / "sim/shim.h", *shared.glob("*.[ch]")]
-    paths += [path for kind in ("*.[ch]", "*/*.[ch]", "*/*.mk") for path in source.glob(kind)]
-    named = (path.name.encode() + path.read_bytes() for path in sorted(paths))
-    return hashlib.sha256(b"\0".join(named)).hexdigest()
 
 
 def _family() -> str:
@@ -79,7 +64,7 @@ def _bpftool() -> str | None:
     return str(versions[-1]) if versions else programs.find("bpftool")
 
 
-def _require_tools(arch: Architecture) -> None:
+def _require_tools() -> None:
     missing = [name for name in ("make", "gcc", "clang") if not programs.find(name)]
     missing += [] if _bpftool() else ["bpftool"]
     missing += [name for name in _HEADERS if not Path("/usr/include", name).exists()]
@@ -87,23 +72,22 @@ def _require_tools(arch: Architecture) -> None:
         raise MountainError(
             f"building mountaind needs {', '.join(missing)}; run: {_INSTALL[_family()]}"
         )
+
+
+def _build(arch: Architecture, options: list[str], program: Path) -> None:
+    _require_tools()
     if arch != own_architecture():
         programs.require({arch.gcc: f"crossbuild-essential-{arch.debian}"})
-
-
-def _build(source: Path, options: list[str], entry: Path) -> None:
+        options = [*options, f"CC={arch.gcc}", f"LIBRARIES={sysroot(arch)}"]
     # make cannot name files whose paths have spaces, so it is given only relative ones.
-    with tempfile.TemporaryDirectory(dir=entry) as name, progress.step("Building mountaind"):
-        folder = Path(name)
-        (folder / "daemon").mkdir()
-        (folder / "kernel").symlink_to(folders.kernel_dir())
-        for child in source.iterdir():
-            (folder / "daemon" / child.name).symlink_to(child)
-        command = ["make", f"-j{len(os.sched_getaffinity(0))}", "O=../made", "CC=gcc", *options]
-        process.run(
-            "building mountaind",
-            [*command, f"BPFTOOL={_bpftool()}"],
-            folder / "daemon",
-            environment={"PATH": programs.environment()["PATH"], "TMPDIR": name},
-        )
-        files.write(entry / "mountaind", (folder / "made/mountaind").read_bytes(), 0o755)
+    folder = program.parent
+    (folder / "daemon").mkdir()
+    (folder / "kernel").symlink_to(folders.kernel_dir())
+    for child in folders.kernel_dir().with_name("daemon").iterdir():
+        (folder / "daemon" / child.name).symlink_to(child)
+    command = ["make", f"-j{len(os.sched_getaffinity(0))}", "O=../made", "CC=gcc", *options]
+    command.append(f"BPFTOOL={_bpftool()}")
+    environment = {"PATH": programs.environment()["PATH"], "TMPDIR": str(folder)}
+    with progress.step("Building mountaind"):
+        process.run("building mountaind", command, folder / "daemon", environment=environment)
+    files.write(program, (folder / "made/mountaind").read_bytes(), 0o755)

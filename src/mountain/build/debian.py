@@ -2,11 +2,12 @@
 
 import os
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from mountain.base import origin, programs, progress, release
 from mountain.base.errors import MountainError
-from mountain.build import apt, cache, process
+from mountain.build import apt, cache, process, roots
 from mountain.build import series as known
 
 INSTALLED = Path("/usr/src")
@@ -89,32 +90,20 @@ def _foreign_suite(series: str) -> str | None:
 
 
 def _fetched(series: str, key: str) -> Path:
-    entry = cache.folder("download", key)
-    fetched = entry / f"{_package(series)}.tar.xz"
-    if not fetched.is_file():
-        with cache.locked():
-            if not fetched.is_file():
-                cache.claim(entry, f"Debian's {_package(series)}")
-                _download(series, entry / "partial", fetched)
-    return fetched
+    path = cache.folder("download", key) / _installed(series).name
+    return cache.once(path, partial(_download, series), f"Debian's {_package(series)}")
 
 
-def _download(series: str, scratch: Path, destination: Path) -> None:
-    package = _package(series)
+def _download(series: str, destination: Path) -> None:
+    package, scratch = _package(series), destination.parent
     if not (programs.find("apt-get") and programs.find("dpkg-deb")):
         raise MountainError(f"cannot fetch {package} without apt. {apt.OWN_SOURCE}")
-    cache.remove(scratch)
-    scratch.mkdir()
-    try:
-        with progress.step(f"Downloading {package}"):
-            if suite := _foreign_suite(series):
-                with apt.archive(scratch, suite) as archive:
-                    archive.download(package)[0].replace(scratch / "source.deb")
-            else:
-                job = f"fetching {package} (run `sudo apt-get update`, or use --source)"
-                process.run(job, ["apt-get", "download", package], scratch)
-            unpack: list[str | Path] = ["dpkg-deb", "--extract", *scratch.glob("*.deb"), "."]
-            process.run(f"unpacking {package}", unpack, scratch)
-        (scratch / "usr/src" / destination.name).replace(destination)
-    finally:
-        cache.remove(scratch)
+    with progress.step(f"Downloading {package}"):
+        if suite := _foreign_suite(series):
+            with apt.archive(scratch, suite) as archive:
+                archive.download(package)[0].replace(scratch / "source.deb")
+        else:
+            job = f"fetching {package} (run `sudo apt-get update`, or use --source)"
+            process.run(job, ["apt-get", "download", package], scratch)
+        roots.extract(list(scratch.glob("*.deb")), scratch)
+    (scratch / "usr/src" / destination.name).replace(destination)

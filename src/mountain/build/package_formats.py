@@ -13,8 +13,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mountain.base import files, programs
-from mountain.build import cache, process, roots
+from mountain.base import programs
+from mountain.build import cache, process
 from mountain.build.architectures import Architecture
 
 FORMATS = ("deb", "rpm", "archlinux", "tar")
@@ -71,17 +71,17 @@ def require_tools(formats: Iterable[str]) -> None:
 def write(package: Package, format: str) -> Path:
     """The file is in the cache, and is made only once."""
     require_tools([format])
+
+    def make(result: Path) -> None:
+        with tempfile.TemporaryDirectory(prefix="mountain-") as scratch:
+            root, made = Path(scratch, "root"), Path(scratch, result.name)
+            _stage(package.files, package.links, root, package.changed)
+            _WRITERS[format](package, root, made)
+            shutil.copyfile(made, result)
+
+    name = _file_name(package, format)
     entry = cache.folder("packages", f"{package.name}-{cache.digest(package, format)}")
-    result = entry / _file_name(package, format)
-    if result.is_file():
-        return result
-    with tempfile.TemporaryDirectory(prefix="mountain-") as scratch:
-        root, made = Path(scratch, "root"), Path(scratch, result.name)
-        _stage(package.files, package.links, root, package.changed)
-        _WRITERS[format](package, root, made)
-        with roots.making(entry, result.name), files.replacing(result) as partial:
-            shutil.copyfile(made, partial)
-    return result
+    return cache.once(entry / name, make, name)
 
 
 def _file_name(package: Package, format: str) -> str:

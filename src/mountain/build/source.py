@@ -82,9 +82,7 @@ class Source:
         cache.claim(self._entry, str(self.origin))
         self._stamp.clear()
         if self._listing is None:
-            if not self.tree.is_dir():
-                self._unpack()
-            plan = patching.plan(self.tree)
+            plan = patching.plan(cache.once(self.tree, self._unpack))
             transaction.commit(self.tree, plan.contents)
         else:
             plan = patching.plan(self.origin)
@@ -102,23 +100,17 @@ class Source:
             mirror.update(self.origin, listing, overlay, self.tree, advance)
         mirror.clean(self.origin, self.tree)
 
-    def _unpack(self) -> None:
+    def _unpack(self, tree: Path) -> None:
         programs.require({"tar": "tar", **_DECOMPRESSORS.get(self.origin.suffix, {})})
-        scratch = self._entry / "partial"
-        cache.remove(scratch)
-        scratch.mkdir()
-        title = f"Unpacking {self.origin.name}"
+        (scratch := tree.with_name("unpacked")).mkdir()
         command = ["tar", "--extract", "--no-same-owner", "--force-local", f"--file={self.origin}"]
+        with progress.step(f"Unpacking {self.origin.name}"):
+            process.run(f"unpacking {self.origin}", command, scratch)
+        children = list(scratch.iterdir())
+        top = children[0] if len(children) == 1 else scratch
         try:
-            with progress.step(title):
-                process.run(f"unpacking {self.origin}", command, scratch)
-            children = list(scratch.iterdir())
-            top = children[0] if len(children) == 1 else scratch
-            try:
-                version = series.linux_version(top)
-            except MountainError:
-                raise MountainError(f"{self.origin} does not hold a Linux source tree") from None
-            series.series_for(version)
-            top.rename(self.tree)
-        finally:
-            cache.remove(scratch)
+            version = series.linux_version(top)
+        except MountainError:
+            raise MountainError(f"{self.origin} does not hold a Linux source tree") from None
+        series.series_for(version)
+        top.rename(tree)

@@ -4,6 +4,7 @@ import lzma
 import re
 import shutil
 import struct
+from functools import partial
 from pathlib import Path
 
 from mountain.base import programs, progress
@@ -42,12 +43,8 @@ def image(version: str, arch: Architecture = NATIVE) -> Path:
     if version not in SUITES:
         raise MountainError(f"no Debian kernel {version!r}; the choices are {', '.join(SUITES)}")
     entry = cache.folder("download", f"debian-{version}-{arch.name}")
-    if not (entry / "kernel").is_dir():
-        with roots.making(entry, f"Debian's Linux {version} for {arch.name}"):
-            if not (entry / "kernel").is_dir():
-                with progress.step(f"Downloading Debian's Linux {version}"):
-                    _fetch(version, arch, entry)
-    return entry / "kernel/debian-image"
+    title = f"Debian's Linux {version} for {arch.name}"
+    return cache.once(entry / "kernel", partial(_fetch, version, arch), title) / "debian-image"
 
 
 def modules(image: Path) -> Path | None:
@@ -63,8 +60,9 @@ def boot_modules(image: Path) -> list[Path]:
     return [folder / name for name in _with_dependencies(folder, _AT_BOOT)]
 
 
-def _fetch(version: str, arch: Architecture, entry: Path) -> None:
-    with apt.archive(entry, SUITES[version], arch.debian) as archive:
+def _fetch(version: str, arch: Architecture, kernel: Path) -> None:
+    downloading = progress.step(f"Downloading Debian's Linux {version}")
+    with downloading, apt.archive(kernel.parent, SUITES[version], arch.debian) as archive:
         names = archive.run("listing kernels", "apt-cache", "pkgnames", "linux-").split()
         pattern = rf"linux-image-({re.escape(version)}\.[\d.-]+(?:\+deb\d+)?-{arch.debian})"
         releases = [found[1] for name in names if (found := re.fullmatch(pattern, name))]
@@ -74,15 +72,13 @@ def _fetch(version: str, arch: Architecture, entry: Path) -> None:
         # From 6.19 on, the image and the modules are packages of their own.
         split = [f"linux-binary-{release}", f"linux-modules-{release}"]
         packages = archive.download(*(split if split[0] in names else [f"linux-image-{release}"]))
-        top, kernel = archive.folder / "root", archive.folder / "kernel"
-        roots.extract(packages, top)
+        roots.extract(packages, top := archive.folder / "root")
         _keep_modules(next(top.glob(f"**/lib/modules/{release}")), kernel / "modules" / release)
         packed = next(path for path in top.rglob("vmlinuz*") if not path.is_symlink())
         if arch == NATIVE:
             _unpack_image(packed, kernel / "debian-image")
         else:
             packed.rename(kernel / "debian-image")
-        kernel.rename(entry / "kernel")
 
 
 def _unpack_image(packed: Path, target: Path) -> None:

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mountain.base.errors import MountainError
-from mountain.build import images
+from mountain.build import images, kbuild
 from mountain.build.architectures import NATIVE, Architecture
 from mountain.vm import distribution, qemu, tools, userspace
 
@@ -189,6 +189,7 @@ def work_folder(**programs: Path) -> Iterator[Path]:
 
 def require_engine(*, user_mode: bool, arch: Architecture = NATIVE) -> None:
     """Fail now, not after a kernel has been built, if a guest could not be started."""
+    kbuild.require_host(arch)
     if not user_mode:
         qemu.BOARDS[arch].program()
     tools.initramfs(arch)

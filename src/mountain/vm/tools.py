@@ -3,15 +3,13 @@
 import hashlib
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import filelock
-
-from mountain.base import files, folders, programs
+from mountain.base import folders, programs
 from mountain.base.errors import MountainError
 from mountain.base.folders import cache_dir
+from mountain.build import cache
 from mountain.build.architectures import NATIVE, Architecture
 from mountain.vm import unpacked, userspace
 
@@ -34,15 +32,14 @@ def initramfs(arch: Architecture = NATIVE, modules: Sequence[Path] = ()) -> Path
             )
         contents = {"bin/busybox": busybox, "init": _INIT}
         contents |= {f"{number:02}-{module.name}": module for number, module in enumerate(modules)}
-        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-            folder = Path(scratch)
-            (folder / "bin").mkdir()
-            for name, source in contents.items():
-                shutil.copy(source, folder / name)
-            (folder / "init").chmod(0o755)
-            options = ("-o", "-H", "newc", "-R", "0:0", "-O", target)
-            listing = "\n".join(["bin", *contents, ""])
-            programs.output("cpio", *options, package="cpio", folder=folder, stdin=listing)
+        folder = target.parent
+        (folder / "bin").mkdir()
+        for name, source in contents.items():
+            shutil.copy(source, folder / name)
+        (folder / "init").chmod(0o755)
+        options = ("-o", "-H", "newc", "-R", "0:0", "-O", target)
+        listing = "\n".join(["bin", *contents, ""])
+        programs.output("cpio", *options, package="cpio", folder=folder, stdin=listing)
 
     return _cached("initramfs", [busybox, _INIT, *modules], pack)
 
@@ -60,13 +57,5 @@ def program(name: str | Path, arch: Architecture = NATIVE) -> Path:
 
 
 def _cached(name: str, inputs: list[Path], make: Callable[[Path], None]) -> Path:
-    """`make` writes the file that it is given. Guests that start together take turns at that."""
     key = hashlib.sha256(b"".join(path.read_bytes() for path in inputs)).hexdigest()[:16]
-    path = cache_dir() / "guest" / f"{name}-{key}"
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with filelock.FileLock(path.with_name(".lock")):
-            if not path.exists():
-                with files.replacing(path) as partial:
-                    make(partial)
-    return path
+    return cache.once(cache_dir() / "guest" / f"{name}-{key}", make)

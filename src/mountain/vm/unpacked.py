@@ -3,19 +3,18 @@
 busybox-static would replace busybox and rebuild the initramfs, and servers would start listening.
 """
 
-import hashlib
 import os
 import platform
 import re
 import subprocess
 import sys
-import tempfile
+from functools import partial
 from pathlib import Path
 
 from mountain.base import programs, progress
 from mountain.base.errors import MountainError
 from mountain.base.folders import cache_dir
-from mountain.build import process, roots
+from mountain.build import cache, process, roots
 
 _PROGRAM_FOLDERS = ("usr/sbin", "usr/bin", "sbin", "bin")
 
@@ -25,12 +24,8 @@ def root(package: str) -> Path:
     if not all(map(programs.find, ("apt-get", "dpkg-deb", "dpkg-query"))) or _is_installed(package):
         return Path("/")
     # They use the system's libraries, so another release needs its own.
-    release = hashlib.sha256(repr(platform.freedesktop_os_release()).encode()).hexdigest()[:16]
-    top = cache_dir() / "guest" / f"{package}-{release}"
-    if not top.is_dir():
-        with progress.step(f"Unpacking {package} for the lab's guests"):
-            _unpack(package, top)
-    return top
+    release = cache.digest(platform.freedesktop_os_release())
+    return cache.once(cache_dir() / "guest" / f"{package}-{release}", partial(_unpack, package))
 
 
 def program(name: str, package: str) -> Path:
@@ -58,24 +53,17 @@ def _is_installed(package: str) -> bool:
 
 def _unpack(package: str, top: Path) -> None:
     """None of the packages' scripts is run, and nothing needs root."""
-    top.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=top.parent) as name:
-        folder, job = Path(name), f"fetching {package}"
-        plan: list[str] = []
+    folder, job = top.parent, f"fetching {package}"
+    with progress.step(f"Unpacking {package} for the lab's guests"):
         try:
             simulate = ["apt-get", "install", "--simulate", "--no-install-recommends", package]
-            process.run(job, simulate, folder, on_line=plan.append)
+            plan = process.run(job, simulate, folder)
             # Another C library would not suit the system's loader.
-            libraries = re.findall(r"^Inst (lib(?!c6 )\S+) ", "".join(plan), re.MULTILINE)
+            libraries = re.findall(r"^Inst (lib(?!c6 )\S+) ", plan, re.MULTILINE)
             process.run(job, ["apt-get", "download", package, *libraries], folder)
         except MountainError as error:
             raise MountainError(f"{error}; `sudo apt-get update` may help") from error
-        roots.extract(sorted(folder.glob("*.deb")), folder / "root")
-        try:
-            (folder / "root").rename(top)
-        except OSError:
-            if not top.is_dir():  # or else another run was quicker
-                raise
+        roots.extract(sorted(folder.glob("*.deb")), top)
 
 
 if __name__ == "__main__":
