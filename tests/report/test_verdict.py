@@ -3,8 +3,9 @@ import pytest
 from scipy.signal import lfilter
 from scipy.stats import ttest_ind
 
-from mountain.report import intervals, verdict_text
+from mountain.report import intervals, tables, verdict_text
 from mountain.report.model import Delays, Input, Measurement, Transfer
+from mountain.report.summary import summarize
 from mountain.report.verdict import compare
 
 PROBES = 500
@@ -180,3 +181,25 @@ def test_a_senders_figure_can_lose_to_a_receivers_but_not_win():
     assert winner(upload("a", 20, as_sent=True), upload("b", 90, as_sent=True)) == "b"
     udp = {"as_sent": True, "packets_sent": 9}
     assert winner(upload("a", 20, **udp), upload("b", 90, **udp)) is None
+
+
+def short_runs(*names):
+    draw = np.random.default_rng(1).uniform
+    starts_s = iter(range(100))
+
+    def run():
+        return Measurement(probes=[Delays(delay_ms=draw(20, 30, 50))], started_s=next(starts_s))
+
+    return [Input(name=name, source="bench", runs=[run(), run(), run()]) for name in names]
+
+
+def test_the_note_says_so_when_rows_have_different_bases():
+    (comparison,) = compare(short_runs("before", "after"))
+    bases = {effect.metric: effect.basis for effect in comparison.effects}
+    assert (bases["mean_ms"], bases["p95_ms"]) == ("blocks", "runs")
+    assert "blocks of each run, or over the runs" in verdict_text.basis(comparison)
+
+
+def test_an_arms_name_is_not_taken_for_a_term():
+    (section,) = tables.sections(summarize(short_runs("one way, ms", "other")))
+    assert section.tables[-1].terms == ["The interval is the range in which the true change lies."]

@@ -88,7 +88,7 @@ def _explained(tables: list[Table]) -> list[Table]:
     """Each term is explained below the first table that has it."""
     seen: set[str] = set()
     for table in tables:
-        table.terms = [text for text in terms.explain(table.header) if text not in seen]
+        table.terms = [text for text in table.terms if text not in seen]
         seen.update(table.terms)
     return tables
 
@@ -115,13 +115,14 @@ def _subtitle(inputs: Sequence[InputSummary]) -> str:
     return "; ".join(parts)
 
 
-def _table(title: str, rows: Sequence[_Row]) -> Table:
+def _table(title: str, rows: Sequence[_Row], prefix: str = "") -> Table:
     """Without the columns that no row fills."""
     figures = grouped(cell for _, cells in rows for cell in cells.items())
     columns = [column for column, texts in figures.items() if set(texts) != {"-"}]
     return Table(
-        [printable(text) for text in (title, *columns)],
+        [printable(text) for text in (prefix + title, *columns)],
         [[printable(name), *(cells.get(c, "-") for c in columns)] for name, cells in rows],
+        terms.explain([title, *columns]),
     )
 
 
@@ -143,9 +144,9 @@ def _probes(
 ) -> Iterator[Table]:
     kind = "one way" if all(probe.one_way for _, probe in probes) else "RTT"
     delays = [(name, _delays(probe)) for name, probe in probes if probe.mean_ms is not None]
-    yield _table(f"{prefix}{kind}, ms", delays)
+    yield _table(f"{kind}, ms", delays, prefix)
     counts = [(name, _counts(probe, threshold_ms)) for name, probe in probes]
-    yield _table(f"{prefix}probes" if prefix else "Probes", counts)
+    yield _table("probes" if prefix else "Probes", counts, prefix)
 
 
 def _delays(probe: ProbeSummary) -> dict[str, str]:

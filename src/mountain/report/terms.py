@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from mountain.report.game_quality import LIMITS
 
 _GAMES = ", ".join(f"{word} up to {ms} ms" for word, (ms, _) in LIMITS.items())
-_TERMS = {  # by the end of a header's cell
+_TERMS = {
     "RTT, ms": "RTT, the round-trip time or ping, is how long a packet takes there and back.",
     "one way, ms": "One way is how long a packet takes to arrive.",
     "p95": "Only 5% of the replies were slower than p95, 1% than p99 and 0.1% than p99.9.",
@@ -23,5 +23,5 @@ _TERMS = {  # by the end of a header's cell
 }
 
 
-def explain(header: Iterable[str]) -> list[str]:
-    return [text for cell in header for term, text in _TERMS.items() if cell.endswith(term)]
+def explain(words: Iterable[str]) -> list[str]:
+    return [_TERMS[word] for word in words if word in _TERMS]

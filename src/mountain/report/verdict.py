@@ -38,6 +38,7 @@ class Effect(msgspec.Struct, kw_only=True):
     change: Change
     outcome: Literal["better", "worse", "same", "inconclusive"]
     drift: Change | None  # of both, from the first run to the last, where there clearly is one
+    basis: Basis = "runs"
 
 
 class Comparison(msgspec.Struct, kw_only=True):
@@ -47,7 +48,7 @@ class Comparison(msgspec.Struct, kw_only=True):
     outcome: Literal["better", "worse", "trade-off", "same", "inconclusive"] = "inconclusive"
     winner: str | None = None
     reason: str | None = None  # why it is inconclusive
-    basis: Basis | None = None
+    basis: Basis | None = None  # of the first effect
     confidence: float = CONFIDENCE
     effects: list[Effect] = []
     sequential: bool = False  # one side was measured after the other, on a path that can change
@@ -213,6 +214,7 @@ def _effect(finding: _Finding, confidence: float) -> Effect:
         change=change,
         outcome="inconclusive",
         drift=drift if drift and _stands_out(drift, least) else None,
+        basis=finding.basis,
     )
     if finding.below_resolution:
         return effect

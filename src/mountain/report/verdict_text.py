@@ -54,7 +54,9 @@ def drifts(comparison: Comparison) -> list[str]:
 
 
 def basis(comparison: Comparison) -> str:
-    over = "the runs" if comparison.basis == "runs" else f"{BLOCKS} blocks of each run"
+    bases = {effect.basis for effect in comparison.effects}
+    over = "the runs" if bases == {"runs"} else f"{BLOCKS} blocks of each run"
+    over += ", or over the runs where blocks are too short" * (len(bases) > 1)
     text = f"Intervals hold with {comparison.confidence:.0%} confidence for all rows, over {over}."
     if comparison.sequential:
         text += " The sides did not take turns, so a change in the line itself would look the same."
