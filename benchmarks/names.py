@@ -1,6 +1,6 @@
 """The lab's metrics in words."""
 
-from mountain.lab.scenario import MAX_DURATION_S, Expectation
+from mountain.lab.scenario import Expectation
 
 # Each metric's name and unit.
 METRICS = {
@@ -37,14 +37,4 @@ METRICS = {
 
 def of(wanted: Expectation, worst: str | None = None) -> str:
     name, unit = METRICS[wanted.metric]
-    words = [
-        name,
-        wanted.of and f"of `{wanted.of}`",
-        wanted.direction and f"of all {wanted.direction}loads",
-        wanted.each and f"of the worst {wanted.each} (`{worst}`)",
-        wanted.path and f"on path {wanted.path}",
-        wanted.above and f"above {wanted.above}",
-        wanted.from_s and f"from {wanted.from_s:g} s",
-        wanted.until_s != MAX_DURATION_S and f"until {wanted.until_s:g} s",
-    ]
-    return " ".join(str(word) for word in words if word) + (unit and f", {unit}")
+    return wanted.subject(name, worst) + (unit and f", {unit}")

@@ -52,7 +52,6 @@ def memory_mb() -> float:
 
 
 def main() -> None:
-    on("client", "sh", "-c", "echo 0 >/proc/sys/net/mountain/rx_brake").wait()
     without, _ = loaded(1, 5000)
     folders = ["--run-dir", "/run/tmp", "--state-dir", "/run/tmp"]
     pid = on("router", "./mountaind", "--shaper", *folders).pid

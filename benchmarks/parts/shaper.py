@@ -11,10 +11,12 @@ from benchmarks import CHECKOUT
 from benchmarks.bench import Bench, Part, shipped
 from benchmarks.figures import Figure, figure
 from benchmarks.parts.brakes import recorded
+from mountain.base import brakes
 from mountain.build import daemon
 from mountain.lab import catalog, expect, plan
 from mountain.lab.scenario import Expectation
 from mountain.vm.machine import work_folder
+from mountain.vm.network import sysctls
 
 QUARTER_S = 900
 HOURLY = {
@@ -46,7 +48,8 @@ def cost(bench: Bench) -> Iterator[Figure]:
     """Only QEMU counts instructions."""
     for name, scenario in catalog.select(["shaper", "shaper:100"]).items():
         with work_folder(mountaind=daemon.program()) as work:
-            script = f"{sys.executable} -IS {CHECKOUT}/rigs/shaper_cost.py >seen"
+            script = sysctls({brakes.SWITCH: 0}, "client")
+            script += f"\n{sys.executable} -IS {CHECKOUT}/rigs/shaper_cost.py >seen"
             bench.machine("lab").run(plan.network_only(scenario) + script, work)
             seen = json.loads((work / "seen").read_text())
         case = f"`{name}`"

@@ -6,7 +6,6 @@ All three wires end in the first namespace, which sends the frames and drops wha
 """
 
 import struct
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from ipaddress import ip_address
 from pathlib import Path
@@ -14,7 +13,7 @@ from pathlib import Path
 from mountain.lab import samples
 from mountain.vm import tools
 from mountain.vm.machine import Machine, work_folder
-from mountain.vm.network import MAC, Network, Node, address_of
+from mountain.vm.network import MAC, Network, address_of, sysctls
 
 FLOWS = 64
 ROUNDS = 9
@@ -54,12 +53,6 @@ def _router(version: int, *, nat: bool, on: bool) -> str:
         family = "ip" if version == 4 else "ip6"
         router.chain("out", "nat hook postrouting priority srcnat", rule, family=family)
     return f"{network.script()}sleep 2"
-
-
-def _sysctls(settings: Mapping[str, str | int]) -> Iterator[str]:
-    router = Node("router", 4)
-    router.sysctl(settings)
-    return router.script()
 
 
 def _checksum(header: bytes) -> int:
@@ -116,7 +109,7 @@ def instructions(machine: Machine, *, on: bool, full: bool = False) -> dict[Case
             if full:  # one flow first, or there would be no hops to watch
                 opening.insert(0, _line(out, 79, _SYN, 1, 1))
                 settings["net.mountain.ecmp_max_flows"] = 1
-            script += _sysctls(settings)
+            script.append(sysctls(settings, "router"))
             # In one go: minutes of virtual time can pass while a program starts.
             script += ["./inject >/run/times <<END", *opening, *timed, "END"]
             script.append(f"tail -n {len(timed)} /run/times >>times")
@@ -154,7 +147,7 @@ def crowd(machine: Machine, flows: int) -> Crowd:
     settings["net.mountain.ecmp_link_cost.up2"] = 1000
     script = [
         _router(4, nat=False, on=True),
-        *_sysctls(settings),
+        sysctls(settings, "router"),
         slab,
         "./inject >/dev/null <<END",
         _line(Case(4, False, "ports", "udp", True), 80, 0, flows, 1),

@@ -5,16 +5,17 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
+from mountain.base import sysctl
 from mountain.lab.samples import read_counters
 from mountain.vm import tools
 from mountain.vm.machine import Machine, work_folder
+from mountain.vm.network import sysctls
 from rigs.receive import wire
 
 # Mountain's other defaults would change the cost of a packet too.
-_SAME_FOR_ALL = """
-echo pfifo_fast >/proc/sys/net/core/default_qdisc
-echo cubic >/proc/sys/net/ipv4/tcp_congestion_control
-"""
+_SAME_FOR_ALL = {"net.core.default_qdisc": "pfifo_fast", sysctl.CONTROL: "cubic"}
+# Between runs nobody listens, and the complaints about it would join a flood.
+_NO_ICMP = {"net.ipv4.icmp_msgs_per_sec": 0, "net.ipv4.icmp_msgs_burst": 0}
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ MODES = {
         ("mountain=off",), "for nic in eth0 eth1; do echo 1 >/sys/class/net/$nic/threaded; done"
     ),
     "mountain": Mode(),
-    "mountain, no budget": Mode(script="echo 0 >/proc/sys/net/mountain/napi_budget"),
+    "mountain, no budget": Mode(script=sysctls({"net.mountain.napi_budget": 0})),
     "softirq with budget": Mode(("mountain.threaded_napi=0",)),
 }
 
@@ -89,11 +90,8 @@ def measure(
     machine = replace(
         machine, boot_arguments=[*machine.boot_arguments, *MODES[mode].boot_arguments]
     )
-    script = [_SAME_FOR_ALL, MODES[mode].script, wire.setup()]
-    if flood:
-        # Between runs nobody listens, and the complaints about it would join the flood.
-        script.append("echo 0 >/proc/sys/net/ipv4/icmp_msgs_per_sec")
-        script.append("echo 0 >/proc/sys/net/ipv4/icmp_msgs_burst")
+    script = [sysctls(_SAME_FOR_ALL), MODES[mode].script, wire.setup()]
+    script.append(sysctls(_NO_ICMP if flood else {}))
     for number, run in enumerate(runs.values()):
         listen = [replace(flood, seeds=0 if number else flood.seeds).task] if flood else []
         words = " ".join([*run.tasks, *listen])

@@ -8,7 +8,6 @@ import click
 import msgspec
 
 from mountain.lab.expect import Check
-from mountain.lab.scenario import MAX_DURATION_S, Expectation
 from mountain.report import export, outputs, runs, summary, tables
 from mountain.report.page import html
 from mountain.report.trials import inputs_of
@@ -33,21 +32,6 @@ def present(folder: Path, trials: list[Trial], checks: list[Check], *, as_json: 
     outputs.present(report, inputs, "table", [page])
 
 
-def subject(wanted: Expectation) -> str:
-    text = wanted.metric + (f" of {wanted.of}" if wanted.of else "")
-    if wanted.direction:
-        text += f" of all {wanted.direction}loads"
-    if wanted.each:
-        text += f" of the worst {wanted.each}"
-    if wanted.path:
-        text += f" on {wanted.path}"
-    if wanted.from_s:
-        text += f" from {wanted.from_s:g} s"
-    if wanted.until_s != MAX_DURATION_S:
-        text += f" until {wanted.until_s:g} s"
-    return f"{text} above {wanted.above}" if wanted.above else text
-
-
 def _describe(check: Check) -> str:
     wanted = check.expectation
     value = check.values[wanted.arm]
@@ -59,6 +43,5 @@ def _describe(check: Check) -> str:
     measured = "not measured" if value is None else f"{value:.4g}"
     if value == math.inf:
         measured = "endless, since a flow finished no transfer"
-    if check.worst:
-        measured += f" ({check.worst})"
-    return f"{wanted.arm}: {subject(wanted)} is {measured}, wanted {' and '.join(bounds)}"
+    subject = wanted.subject(wanted.metric, check.worst)
+    return f"{wanted.arm}: {subject} is {measured}, wanted {' and '.join(bounds)}"

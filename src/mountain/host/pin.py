@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 
 from mountain.base import origin
 from mountain.base.release import version_key
-from mountain.host import grub, packages, stock, updates
+from mountain.host import choices, grub, packages, stock, updates
 from mountain.host.plan import Plan
 from mountain.host.system import STATE, System
 
@@ -53,12 +53,7 @@ def is_held(system: System) -> bool:
 
 
 def plan_hold(system: System, *, on: bool) -> Plan:
-    plan = Plan()
-    if on and not is_held(system):
-        plan.add(f"write {HOLD}", system.write, HOLD, "")
-    elif not on and is_held(system):
-        plan.add(f"delete {HOLD}", system.path(HOLD).unlink)
-    return plan
+    return Plan() if on == is_held(system) else choices.plan_file(system, HOLD, "" if on else None)
 
 
 def plan_passed(system: System, release: str, hold: bool | None) -> Plan:

@@ -46,7 +46,8 @@ class Plan:
     def carry_out(self, announce: Callable[[str], None] = lambda description: None) -> None:
         try:
             for step in self.steps:
-                announce(step.description)
+                if step.description:
+                    announce(step.description)
                 step.action()
         except BaseException:
             for action in reversed(self.undo):

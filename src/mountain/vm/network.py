@@ -148,6 +148,12 @@ class Network:
         return "\n".join([*lines, ""])
 
 
+def sysctls(settings: Mapping[str, str | int], node: str | None = None) -> str:
+    """Shell that changes these at a later time than a network's script would."""
+    (changed := Node(node, 4)).sysctl(settings)
+    return "\n".join(changed.script())
+
+
 def address_of(version: int, subnet: int, host: int) -> str:
     return f"10.0.{subnet}.{host}" if version == 4 else f"fd00:{subnet}::{host}"
 

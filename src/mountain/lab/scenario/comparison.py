@@ -69,6 +69,21 @@ class Expectation(Threshold, kw_only=True, omit_defaults=True):
     def arms(self) -> set[str]:
         return {arm for arm in (self.arm, self.above, *self.baselines) if arm}
 
+    def subject(self, metric: str, worst: str | None = None) -> str:
+        """What it measures, given a name for the metric and, with `each`, the worst part's."""
+        words = [
+            metric,
+            self.of and f"of `{self.of}`",
+            self.direction and f"of all {self.direction}loads",
+            self.each and f"of the worst {self.each}",
+            worst and f"(`{worst}`)",
+            self.path and f"on path {self.path}",
+            self.above and f"above {self.above}",
+            self.from_s and f"from {self.from_s:g} s",
+            self.until_s != MAX_DURATION_S and f"until {self.until_s:g} s",
+        ]
+        return " ".join(str(word) for word in words if word)
+
 
 class Arm(Table, kw_only=True):
     """What sets an arm apart: the client's settings, and what controls the queue."""
