@@ -1,4 +1,4 @@
-"""The shipped scenarios, at rates that a test can afford. scripts/bench-lossy runs them in full."""
+"""The shipped scenarios, at rates that a test can afford. The benchmarks run them in full."""
 
 import pytest
 
