@@ -11,7 +11,7 @@ def test_a_log_gets_lines_that_count_parts_of_a_unit(monkeypatch, capsys):
         advance(0.2)
         advance()
     lines = [line.rpartition(", ")[0] for line in capsys.readouterr().err.splitlines()]
-    assert lines[1:3] == ["Running: 1 trials, about 30%", "Running: 2 trials, about 55%"]
+    assert lines[1:3] == ["Running: 1.2 trials, about 30%", "Running: 2.2 trials, about 55%"]
 
 
 def test_a_users_name_stays_text_in_the_bar(monkeypatch, capsys):

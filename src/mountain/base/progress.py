@@ -44,7 +44,7 @@ def step(
         elif (now := time.monotonic()) - last_line >= _SECONDS_BETWEEN_LINES:
             last_line = now
             percent = f", about {share:.0%}" if total else ""
-            say(f"{title}: {done:.0f} {unit}{percent}, {now - start:.0f} s")
+            say(f"{title}: {round(done, 1):g} {unit}{percent}, {now - start:.0f} s")
 
     with bar or contextlib.nullcontext():
         yield advance

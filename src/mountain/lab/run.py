@@ -102,8 +102,8 @@ def run(
         return trial
 
     pool = ThreadPoolExecutor(parallel or len(os.sched_getaffinity(0)))
-    title = f"Running {len(todo)} trials into {folder}"
-    with progress.step(title, len(todo), len(done), "trials") as advance:
+    progress.say(f"The results go into {folder}")
+    with progress.step(f"Running {len(todo)} trials", len(todo), len(done), "trials") as advance:
         try:
             futures = {pool.submit(run_one, job): job for job in todo if job not in done}
             for future in as_completed(futures):

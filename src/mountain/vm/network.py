@@ -38,7 +38,8 @@ class Node:
     def sysctl(self, settings: Mapping[str, str | int], *, if_present: bool = False) -> None:
         for key, value in settings.items():
             path = "/proc/sys/" + key.replace(".", "/")
-            refusal = f"mountain-lab: error: this kernel refuses {key} = {value} on {self.name}"
+            where = self.name or "the guest"
+            refusal = f"mountain-lab: error: this kernel refuses {key} = {value} on {where}"
             choices = _CHOICES if key == sysctl.CONTROL else ""
             word = shlex.quote(str(value))
             as_bpf = f"{{ [ -e {brakes.RUN}/rx_brake ] && {MOUNTAIND} --set rx_brake={word}; }} || "
