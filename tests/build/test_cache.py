@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from mountain.build import build_kernel, cache, images
+from mountain.base.errors import MountainError
+from mountain.build import build_kernel, cache, debian, images
 
 
 @pytest.mark.parametrize("strip", [True, False])
@@ -89,3 +90,14 @@ def test_what_is_made_once_is_whole_or_absent(world):
         assert set(pool.map(lambda _: cache.once(path, make, "a thing"), range(4))) == {path}
     assert len(made) == 1 and not list(path.iterdir())
     assert [entry.description for entry in cache.entries()] == ["a thing"]
+
+
+def test_cleaning_refuses_during_a_download_of_the_source(world, monkeypatch):
+    def download(series, to):
+        with pytest.raises(MountainError, match="a build is using"):
+            cache.clean()
+        to.touch()
+
+    monkeypatch.setattr(debian, "INSTALLED", world.root)
+    monkeypatch.setattr(debian, "_download", download)
+    assert debian.tarball("6.12").is_file()

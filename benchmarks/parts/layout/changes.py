@@ -91,6 +91,6 @@ class Scratch:
 @contextlib.contextmanager
 def scratch(finished: Kbuild) -> Iterator[Scratch]:
     with tempfile.TemporaryDirectory(prefix="mountain-") as folder:
-        copy = replace(finished, build_dir=Path(folder, "out"))
+        copy = replace(finished, build_dir=Path(folder, "copy/out"))
         copy.start_from(finished)
         yield Scratch(copy, finished.build_dir)

@@ -81,7 +81,7 @@ def once(path: Path, make: Callable[[Path], object], description: str | None = N
     becomes an entry. Only that folder is locked, so nobody waits for a kernel's build.
     """
     if not path.exists():
-        above = path.parent
+        above = path.parent.resolve()
         above.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(above.with_name(f".{above.name}.lock")):
             if description:

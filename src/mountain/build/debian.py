@@ -91,7 +91,10 @@ def _foreign_suite(series: str) -> str | None:
 
 def _fetched(series: str, key: str) -> Path:
     path = cache.folder("download", key) / _installed(series).name
-    return cache.once(path, partial(_download, series), f"Debian's {_package(series)}")
+    if path.exists():
+        return path
+    with cache.locked():  # or `cache clean`, or another build, could discard it half-way
+        return cache.once(path, partial(_download, series), f"Debian's {_package(series)}")
 
 
 def _download(series: str, destination: Path) -> None:

@@ -127,17 +127,18 @@ class Kbuild:
         self._configured.write(state)
 
     def start_from(self, origin: "Kbuild") -> None:
-        """Take another build's files. Sources that differ must be newer than its objects."""
-        partial = self.build_dir.with_name("partial")
-        cache.remove(partial)
-        with progress.step("Copying the compiled files"):
-            shutil.copytree(origin.build_dir, partial, symlinks=True)
+        """Take its files, unless this has some. Sources that differ must be newer than those."""
+
+        def copy(out: Path) -> None:
+            with progress.step("Copying the compiled files"):
+                shutil.copytree(origin.build_dir, out, symlinks=True)
             # kbuild repeats each command that has changed. Only tools/ names the build folder.
-            moved = partial / "tools" if origin.source_dir == self.source_dir else partial
+            moved = out / "tools" if origin.source_dir == self.source_dir else out
             for record in moved.rglob(".*.cmd"):
                 text = record.read_text().replace(str(origin.build_dir), str(self.build_dir))
                 record.write_text(text.replace(str(origin.source_dir), str(self.source_dir)))
-        partial.rename(self.build_dir)
+
+        cache.once(self.build_dir, copy)
 
     def merge(self, fragments: Mapping[str, str], optional: Collection[str] = ()) -> None:
         """Lay fragments over the present .config, and fail unless all but `optional` hold."""

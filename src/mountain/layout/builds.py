@@ -34,8 +34,7 @@ def derive(base: Kernel, name: str, options: str) -> Kernel:
     build = kbuild.Kbuild(base.source_dir, entry / "out", recipe)
     with cache.locked():
         cache.claim(entry, f"{name}, from {base.build_dir}")
-        if not build.build_dir.exists():
-            build.start_from(replace(build, build_dir=base.build_dir))
+        build.start_from(replace(build, build_dir=base.build_dir))
         with progress.step("Configuring"):
             shutil.copyfile(base.build_dir / ".config", build.build_dir / ".config")
             build.merge({"more.config": options})
