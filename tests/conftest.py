@@ -1,11 +1,12 @@
 import os
+import subprocess
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from mountain.build import build_kernel
+from mountain.build import build_kernel, cache
 from mountain.lab import catalog, run
 from mountain.vm.machine import Machine
 
@@ -13,6 +14,27 @@ pytest_plugins = ["tests.groups"]
 
 # Tests compare modes, and a fake root must not be writable by its group. Debian 13 gives users 002.
 os.umask(0o022)
+
+
+@pytest.fixture(scope="session")
+def compiled(pytestconfig):
+    """A program of the Makefile in a folder. It is kept, so make skips it until it is outdated."""
+
+    def compiled(folder, program, *, sanitized=False):
+        flags = "-O2 -flto" + " -fsanitize=address,undefined -fno-sanitize-recover=all" * sanitized
+        out = pytestconfig.cache.mkdir(f"compiled-{cache.digest(folder, flags)}")
+        command = [
+            "make",
+            "-s",
+            "-C",
+            pytestconfig.rootpath / folder,
+            f"O={out}",
+            f"CFLAGS={flags}",
+        ]
+        subprocess.run([*command, out / program], check=True)
+        return out / program
+
+    return compiled
 
 
 @pytest.fixture(scope="session")

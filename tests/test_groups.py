@@ -80,7 +80,8 @@ def test_a_group_goes_on_where_it_stopped_and_a_skip_is_no_pass(run):
 
 
 def test_workers_resume_too(run):
-    shared = ("--group=uml", "-p", "xdist", "-n", "1")
+    # Without a folder of its own, it would spend its time deleting those of earlier sessions.
+    shared = ("--group=uml", "-p", "xdist", "-n", "1", "--basetemp=scratch")
     assert run(*shared, second="1 / 0") == (1, EVERYTHING)
     assert run() == (0, ["second"])
     assert run(*shared) == (0, [])

@@ -7,7 +7,7 @@ SOURCES := $(wildcard *.c $(MOUNTAIN)/lib/*.c)
 # Each of the kernel's headers that lib/ names is shim.h here.
 HEADERS := $(addprefix $(O)/include/,$(shell sed -n 's/^.include <\(.*\)>/\1/p' $(MOUNTAIN)/lib/*))
 
-$(O)/sim: $(SOURCES) $(wildcard *.h $(MOUNTAIN)/lib/*.h) $(HEADERS)
+$(O)/sim: Makefile $(SOURCES) $(wildcard *.h $(MOUNTAIN)/lib/*.h) $(HEADERS)
 	$(CC) $(CFLAGS) -g -Wall -Werror -I. -I$(O)/include -I$(MOUNTAIN) -o $@ $(SOURCES) -lm
 
 $(O)/include/%.h:

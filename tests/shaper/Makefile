@@ -12,11 +12,12 @@ SOURCES := $(wildcard sim/*.c $(MOUNTAIN)/lib/*.c) $(REASONING) \
 # Each of the kernel's headers that lib/ names is kernel/sim's shim.h here.
 HEADERS := $(addprefix $(O)/include/,$(shell sed -n 's/^.include <\(.*\)>/\1/p' $(MOUNTAIN)/lib/*))
 
-$(O)/sim: $(SOURCES) $(wildcard sim/*.h $(SHAPER)/*.h $(FLOWS)/*.h $(MOUNTAIN)/lib/*.h) $(HEADERS)
+$(O)/sim: Makefile $(SOURCES) $(HEADERS) \
+	  $(wildcard sim/*.h $(SHAPER)/*.h $(FLOWS)/*.h $(MOUNTAIN)/lib/*.h)
 	$(CC) $(CFLAGS) -g -Wall -Werror -I$(FLOWS) -I$(SHAPER) -I$(O)/include -I$(MOUNTAIN) \
 		-o $@ $(SOURCES) -lm
 
-$(O)/fuzz: fuzz.c $(REASONING) $(wildcard $(SHAPER)/*.h)
+$(O)/fuzz: Makefile fuzz.c $(REASONING) $(wildcard $(SHAPER)/*.h)
 	$(CC) $(CFLAGS) -g -Wall -Werror -I$(SHAPER) -o $@ fuzz.c $(REASONING)
 
 $(O)/include/%.h:

@@ -4,18 +4,11 @@ import json
 import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 
 NONE, TOLD, SHAPER = range(3)
 PERIOD_S = 0.2  # of the rates that a run prints
-
-
-def build(folder, program="sim", *settings):
-    command = ["make", "-s", "-C", Path(__file__).parent, f"O={folder}", *settings]
-    subprocess.run([*command, folder / program], check=True)
-    return folder / program
 
 
 class Run:

@@ -9,12 +9,10 @@ import pytest
 from . import cases, drawn, simulator
 from .simulator import NONE, SHAPER
 
-SANITIZERS = "CFLAGS=-O1 -fsanitize=address,undefined -fno-sanitize-recover=all"
-
 
 @pytest.fixture(scope="module")
-def program(tmp_path_factory):
-    return [simulator.build(tmp_path_factory.mktemp("sim"))]
+def program(compiled):
+    return [compiled("tests/shaper", "sim")]
 
 
 @pytest.mark.parametrize("name", cases.CASES)
@@ -45,14 +43,14 @@ def test_an_hour_of_changing_load_shows_no_drift(program):
     assert run.limits == pytest.approx([2, 8], rel=0.15)
 
 
-def test_the_sanitizers_find_nothing(tmp_path):
-    program = [simulator.build(tmp_path, "sim", SANITIZERS)]
+def test_the_sanitizers_find_nothing(compiled):
+    program = [compiled("tests/shaper", "sim", sanitized=True)]
     lines = [f"arm={SHAPER} {drawn.line(seed)[1]}" for seed in range(15)]
     assert len(simulator.run(program, lines)) == len(lines)
 
 
-def test_the_fuzzer_reaches_every_kind_of_packet_and_finds_nothing(tmp_path):
-    program = simulator.build(tmp_path, "fuzz", SANITIZERS)
+def test_the_fuzzer_reaches_every_kind_of_packet_and_finds_nothing(compiled):
+    program = compiled("tests/shaper", "fuzz", sanitized=True)
     for seed in range(10):
         printed = subprocess.check_output([program, str(seed), "200000"], text=True)
         assert min(map(int, printed.split())) > 1000

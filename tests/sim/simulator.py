@@ -7,15 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from statistics import median
 
-from mountain.base import folders
-
 CUBIC, BBR, VANILLA, BRAKED = range(4)
-
-
-def build(folder, *settings):
-    command = ["make", "-s", "-C", folders.kernel_dir() / "sim", f"O={folder}", *settings]
-    subprocess.run(command, check=True)
-    return folder / "sim"
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ RANDOM_PATHS = 500
 
 
 @pytest.fixture(scope="module")
-def program(tmp_path_factory):
-    return simulator.build(tmp_path_factory.mktemp("sim"))
+def program(compiled):
+    return compiled("kernel/sim", "sim")
 
 
 @pytest.fixture(scope="module")
@@ -51,9 +51,8 @@ def test_a_run_does_not_depend_on_the_runs_before_it(program):
     assert simulator.run(program, lines) == simulator.run(program, lines[::-1])[::-1]
 
 
-def test_the_sanitizers_find_nothing(tmp_path):
-    flags = "CFLAGS=-O1 -fsanitize=address,undefined -fno-sanitize-recover=all"
-    program = simulator.build(tmp_path, flags)
+def test_the_sanitizers_find_nothing(compiled):
+    program = compiled("kernel/sim", "sim", sanitized=True)
     slow = [path for path, _ in cases.CASES.values() if path.data["mbit"] <= 50]
     lines = [replace(p, **use).text("mountain") for p in slow for use in cases.USES.values()]
     assert len(simulator.run(program, lines)) == len(lines) > 0

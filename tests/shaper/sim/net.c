@@ -35,7 +35,7 @@ static double mix(u64 value)
 {
 	value = (value ^ value >> 33) * 0xff51afd7ed558ccdULL;
 	value = (value ^ value >> 33) * 0xc4ceb9fe1a85ec53ULL;
-	return ldexp(value >> 11, -53);
+	return (value >> 11) * 0x1p-53;
 }
 
 double draw(void)
@@ -56,7 +56,8 @@ u32 get_random_u32_below(u32 ceiling)
 
 static bool earlier(const struct event *a, const struct event *b)
 {
-	return a->at < b->at || (a->at == b->at && a->serial < b->serial);
+	/* In one comparison, since a branch here cannot be predicted */
+	return ((__uint128_t)a->at << 64 | a->serial) < ((__uint128_t)b->at << 64 | b->serial);
 }
 
 static void schedule(u64 at, enum stage stage, enum direction direction, struct parcel *parcel)
